@@ -1,0 +1,21 @@
+"""A reinforcement-learning playground and debugger for the terminal."""
+
+from typing import TYPE_CHECKING
+
+from rlterm.core.errors import Error
+from rlterm.core.version import VERSION
+
+if TYPE_CHECKING:
+    from rlterm.session import Session
+
+__version__ = VERSION
+__all__ = ["Error", "Session"]
+
+
+def __getattr__(name: str) -> object:
+    # The front ends import this package too, and must not pay for numba.
+    if name == "Session":
+        from rlterm.session import Session
+
+        return Session
+    raise AttributeError(f"module 'rlterm' has no attribute {name!r}")

@@ -1,0 +1,1 @@
+"""The vocabulary that every other layer shares. It knows no environment, algorithm or screen."""

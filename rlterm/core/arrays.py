@@ -1,0 +1,44 @@
+"""Named arrays, the form in which every run's state is kept."""
+
+from collections.abc import Mapping
+from typing import Any, TypeAlias
+
+import numpy as np
+from numpy.typing import ArrayLike, NDArray
+
+from rlterm.core.errors import DamagedError, require
+
+Array: TypeAlias = NDArray[Any]
+State: TypeAlias = dict[str, Array]
+
+
+def nested(prefix: str, state: Mapping[str, Array]) -> State:
+    """A part's state, named for its place in the whole."""
+    return {f"{prefix}.{name}": array for name, array in state.items()}
+
+
+def part(prefix: str, state: Mapping[str, Array]) -> State:
+    """The inverse of `nested`."""
+    return {name[len(prefix) + 1 :]: array for name, array in state.items() if name.startswith(f"{prefix}.")}
+
+
+def fill(live: Mapping[str, Array], saved: Mapping[str, Array]) -> None:
+    """Copy saved arrays into the live ones of the same name, shape and type."""
+    for name, array in live.items():
+        if name not in saved:
+            raise DamagedError(f"the array {name} is missing")
+        if (saved[name].shape, saved[name].dtype) != (array.shape, array.dtype):
+            found = f"{saved[name].dtype}{list(saved[name].shape)}"
+            raise DamagedError(f"the array {name} is {found}, not {array.dtype}{list(array.shape)}")
+        np.copyto(array, saved[name])
+
+
+def require_indices(array: Array, stop: ArrayLike, what: str, start: int = 0) -> None:
+    """Compiled code has no bounds checks, so each saved index is checked here."""
+    require(np.all((array >= start) & (np.less(array, stop))), what)
+
+
+def record(names: tuple[str, ...], cells: Array) -> Any:
+    """The first cells of an array under names, which kernels and Python both read and write."""
+    dtype = np.dtype((np.record, [(name, cells.dtype) for name in names]))
+    return cells[: len(names)].view(dtype)[0]

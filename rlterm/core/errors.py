@@ -1,0 +1,53 @@
+"""A user's mistakes, and the lookup that answers a misspelt name with the nearest one."""
+
+from collections.abc import Iterable
+
+
+class Error(Exception):
+    """A mistake whose message names the cause, and needs no traceback."""
+
+
+class DamagedError(Error):
+    """Saved data that is not what it claims to be."""
+
+
+class UntrustedError(Error):
+    """A session that would run code which the user has not agreed to run."""
+
+
+class UserCodeError(Error):
+    """An exception in the user's own agent or environment. The message holds their traceback."""
+
+
+def require(holds: object, what: str) -> None:
+    """Check one fact about saved data, before compiled code relies on it."""
+    if not holds:
+        raise DamagedError(f"{what} is out of range")
+
+
+def spelling(name: str) -> str:
+    """Names ignore letter case, and `_` equals `-`."""
+    return name.strip().lower().replace("_", "-")
+
+
+def nearest(name: str, names: Iterable[str]) -> str:
+    """The one of `names` that `name` may be a slip for, or nothing."""
+    import difflib
+
+    known = {spelling(each): each for each in names}
+    near = difflib.get_close_matches(spelling(name)[:80], known, n=1)
+    return known[near[0]] if near else ""
+
+
+def find(name: str, names: Iterable[str], kind: str) -> str:
+    """Return `name` as `names` spells it, or raise an error that offers the nearest match."""
+    names = list(names)
+    for each in [name] if name in names else names:
+        if spelling(each) == spelling(name):
+            return each
+    message = f"unknown {kind} {name[:80]!r}."
+    if near := nearest(name, names):
+        message += f" Did you mean {near}?"
+    elif 0 < len(names) <= 30:
+        message += f" Choose from: {', '.join(names)}."
+    raise Error(message)

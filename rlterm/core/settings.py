@@ -1,0 +1,104 @@
+"""Settings: frozen dataclasses whose fields carry their help and their valid range."""
+
+import dataclasses
+import math
+import numbers
+from collections.abc import Mapping
+from dataclasses import dataclass
+from typing import Any, Self, TypeVar
+
+from rlterm.core.errors import Error, find
+
+Value = TypeVar("Value", bool, int, float, str)
+
+
+@dataclass(frozen=True)
+class Rule:
+    help: str
+    low: float = -math.inf
+    high: float = math.inf
+    choices: tuple[str, ...] = ()
+    fixed: bool = False
+    follows: str = ""
+
+    @property
+    def range(self) -> str:
+        low, high = (f"{bound:,}" if abs(bound) < 1e15 else "" for bound in (self.low, self.high))
+        if low and high:
+            return f"{low} to {high}"
+        return f"{low} or more" if low else ", ".join(self.choices)
+
+
+def setting(
+    default: Value,
+    help: str,
+    low: float = -math.inf,
+    high: float = math.inf,
+    *,
+    choices: tuple[str, ...] = (),
+    fixed: bool = False,
+    follows: str = "",
+) -> Value:
+    """Declare a setting.
+
+    A `fixed` one shapes the agent, so `tune` refuses it. One that `follows` another ends that one's
+    schedule: naming the other alone sets both, so `epsilon=0.1` means 0.1 from then on.
+    """
+    rule = Rule(help, low, high, choices, fixed, follows)
+    return dataclasses.field(default=default, metadata={"rule": rule})
+
+
+@dataclass(frozen=True)
+class Settings:
+    budget: int = setting(1_000_000, "steps that `train` takes when given no number", 1, 10**15)
+
+    @classmethod
+    def rules(cls) -> dict[str, Rule]:
+        return {field.name: field.metadata["rule"] for field in dataclasses.fields(cls)}
+
+    def values(self) -> dict[str, Any]:
+        return dataclasses.asdict(self)
+
+    def changed(self, given: Mapping[str, object], running: bool = False) -> Self:
+        """These settings with the given ones checked and put in."""
+        rules, old = self.rules(), self.values()
+        new: dict[str, Any] = {}
+        for typed, value in given.items():
+            name = find(typed, rules, "setting")
+            new[name] = checked(name, value, type(old[name]), rules[name])
+            if running and rules[name].fixed and new[name] != old[name]:
+                raise Error(f"{name} cannot change during a run. Start a new one with {name}={value}.")
+        for name, rule in rules.items():
+            if rule.follows in new:
+                new.setdefault(name, new[rule.follows])
+        return dataclasses.replace(self, **new)
+
+
+def checked(name: str, value: object, kind: type, rule: Rule) -> Any:
+    """`value` as a `kind` within the rule's range, or an error that says what is allowed."""
+    shown = f"{value!r:.60}"
+    if kind is str:
+        text = ",".join(map(str, value)) if isinstance(value, list | tuple) else str(value)
+        return find(text, rule.choices, name) if rule.choices else text
+    if kind is bool:
+        if not (isinstance(value, numbers.Integral) and value in (0, 1)):
+            raise Error(f"{name} must be true or false, not {shown}.")
+        return bool(value)
+    number: Any = value
+    if isinstance(value, bool) or not isinstance(value, numbers.Real) or not abs(number) < 1e300:
+        raise Error(f"{name} must be a number, not {shown}.")
+    if kind is int and number != int(number):
+        raise Error(f"{name} must be a whole number, not {shown}.")
+    if not rule.low <= number <= rule.high:
+        raise Error(f"{name} must be {rule.range}, not {shown}.")
+    return kind(number)
+
+
+def whole(name: str, value: object, low: int = 1, high: int = 10**15) -> int:
+    """A count that the user gave."""
+    return int(checked(name, value, int, Rule("", low, high)))
+
+
+def real(name: str, value: object, low: float = -math.inf, high: float = math.inf) -> float:
+    """A number that the user gave."""
+    return float(checked(name, value, float, Rule("", low, high)))

@@ -1,0 +1,1 @@
+"""Environments: tasks, their known models, and worlds whose state can be saved."""

@@ -1,0 +1,92 @@
+"""CartPole, MountainCar and Acrobot: their names, scales and pictures."""
+
+from functools import cached_property
+from typing import Any
+
+import numpy as np
+
+from rlterm.core.arrays import Array
+from rlterm.core.figures import Figure, Sketch
+from rlterm.envs import physics
+from rlterm.envs.task import Task
+from rlterm.envs.worlds import Env, World, simulator
+
+
+class Control(Task):
+    """Runs on compiled physics, unless an argument changes the env in a way that those do not know."""
+
+    real_time = True
+    pace = 30.0
+    dynamics: Any
+    body_size: int
+
+    def world(self, seed: int) -> World:
+        if self.args.keys() - {"max_episode_steps"}:
+            return super().world(seed)
+        body, observation = np.zeros(self.body_size), np.zeros(len(self.variables))
+        return simulator(self.dynamics, body, observation, self.limit, seed)
+
+
+class CartPole(Control):
+    actions = keys = ("left", "right")
+    glyphs = "←→"
+    variables = ("position", "velocity", "angle", "spin")
+    rewards = (0, 1)
+    dynamics, body_size = physics.CartPole(), 4
+
+    @cached_property
+    def bounds(self) -> tuple[Array, Array]:
+        scale = np.array([2.4, 2, 0.21, 2])
+        return -scale, scale
+
+    def scene(self, observation: Array, env: Env | None = None) -> Figure:
+        x, _, angle, _ = observation
+        cart = [(x - 0.35, 0.1), (x + 0.35, 0.1), (x + 0.35, 0.45), (x - 0.35, 0.45), (x - 0.35, 0.1)]
+        pole = [(x, 0.45), (x + 2 * np.sin(angle), 0.45 + 2 * np.cos(angle))]
+        track = [(-2.4, 0.15), (-2.4, 0), (2.4, 0), (2.4, 0.15)]
+        caption = f"x {x:+.2f}  angle {np.degrees(angle):+.1f}°"
+        return Sketch((-2.8, 2.8, 0, 2.5), [(track, "dim"), (cart, "cool"), (pole, "accent")], caption)
+
+
+class MountainCar(Control):
+    actions = ("left", "coast", "right")
+    keys = ("left", "", "right")
+    glyphs = "←·→"
+    idle_action = 1
+    variables = ("position", "velocity")
+    rewards = (-1, -1)
+    dynamics, body_size = physics.MountainCar(), 2
+
+    def scene(self, observation: Array, env: Env | None = None) -> Figure:
+        def ground(x: Any) -> Array:
+            return np.stack([x, 0.4 * np.sin(3 * x)], axis=-1)
+
+        turn = np.linspace(0, 2 * np.pi, 12)
+        car = ground(observation[0]) + np.stack([0.05 * np.cos(turn), 0.08 + 0.05 * np.sin(turn)], axis=-1)
+        flag = ground(0.5) + np.array([(0, 0), (0, 0.2), (0.08, 0.16), (0, 0.12)])
+        return Sketch(
+            (-1.25, 0.65, -0.42, 0.62),
+            [(ground(np.linspace(-1.2, 0.6, 40)), "dim"), (flag, "good"), (car, "accent")],
+            f"x {observation[0]:+.2f}  v {observation[1]:+.3f}",
+        )
+
+
+class Acrobot(Control):
+    actions = ("left", "coast", "right")
+    keys = ("left", "", "right")
+    glyphs = "←·→"
+    idle_action = 1
+    variables = ("cos1", "sin1", "cos2", "sin2", "spin1", "spin2")
+    rewards = (-1, 0)
+    pace = 15.0
+    dynamics, body_size = physics.Acrobot(), 4
+
+    def scene(self, observation: Array, env: Env | None = None) -> Figure:
+        first, second = np.arctan2(observation[[1, 3]], observation[[0, 2]])
+        elbow = np.sin(first), -np.cos(first)
+        tip = elbow[0] + np.sin(first + second), elbow[1] - np.cos(first + second)
+        return Sketch(
+            (-2.1, 2.1, -2.1, 2.1),
+            [([(-2, 1), (2, 1)], "dim"), ([(0, 0), elbow], "cool"), ([elbow, tip], "accent")],
+            f"height {tip[1]:+.2f} of 1",
+        )

@@ -1,0 +1,104 @@
+"""CliffWalking, Taxi and Blackjack: their names and pictures."""
+
+from functools import cached_property
+from typing import Any
+
+import numpy as np
+
+from rlterm.core.arrays import Array
+from rlterm.core.figures import Board, Figure, Note, Phrase, Tone
+from rlterm.envs.grid import Grid
+from rlterm.envs.model import Model
+from rlterm.envs.task import Task
+from rlterm.envs.worlds import Env
+
+
+class Cliff(Task):
+    actions = keys = ("up", "right", "down", "left")
+    glyphs = "↑→↓←"
+    pace = 6.0
+    fallback_limit = 1000
+    rewards = (-100, -1)
+    tiles = np.array([list(row) for row in ["F" * 12] * 3 + ["S" + "C" * 10 + "G"]])
+
+    def grid(self, state: int) -> Grid:
+        return Grid((4, 12), blocked=np.select([self.tiles == "C", self.tiles == "G"], ["▒", "G"], ""))
+
+    def scene(self, observation: Array, env: Env | None = None) -> Figure:
+        legend: dict[str, tuple[str, Tone]] = {"F": ("·", "dim"), "C": ("▒", "bad"), "G": ("G", "good")}
+        return Board(self.tiles, divmod(int(observation[0]), 12), legend)
+
+
+class Taxi(Task):
+    actions = ("south", "north", "east", "west", "pickup", "dropoff")
+    keys = ("down", "up", "right", "left", "u", "d")
+    glyphs = "↓↑→←PD"
+    pace = 4.0
+    rewards = (-10, 20)
+
+    @cached_property
+    def model(self) -> Model | None:
+        return None if self.args.get("fickle_passenger") else super().model  # `P` leaves that out
+
+    @staticmethod
+    def _errand(state: int) -> str:
+        passenger, destination = divmod(state % 20, 4)
+        return f"{('R', 'G', 'Y', 'B', 'aboard')[passenger]} → {'RGYB'[destination]}"
+
+    def grid(self, state: int) -> Grid:
+        return Grid((5, 5), np.arange(state % 20, 500, 20), caption=f"passenger {self._errand(state)}")
+
+    def scene(self, observation: Array, env: Env | None = None) -> Figure:
+        taxi: Any = self.env.unwrapped
+        row, column, passenger, destination = taxi.decode(int(observation[0]))
+        plain = {":": " ", " ": "·", "|": "│"}
+        city: list[list[Phrase]] = [
+            [(plain.get(tile, tile), "dim" if tile == " " else "") for tile in line[1:-1]]
+            for line in taxi.desc[1:-1].astype(str)
+        ]
+        marks: list[tuple[int, Tone]] = [(destination, "good"), (passenger, "violet")]
+        for stop, tone in marks:
+            if stop < 4:
+                city[taxi.locs[stop][0]][2 * taxi.locs[stop][1]] = ("RGYB"[stop], tone)
+        city[row][2 * column] = ("@" if passenger == 4 else "T", "marked")
+        return Note([*city, "", (self._errand(int(observation[0])), "dim")], centred=True)
+
+
+class Blackjack(Task):
+    actions = ("stick", "hit")
+    keys = ("left", "right")
+    glyphs = "SH"
+    pace = 1.5
+    episodes = 10_000
+    rewards = (-1, 1.5)
+
+    def describe(self, state: int) -> str:
+        total, dealer, ace = np.unravel_index(state, (32, 11, 2))
+        return f"{'soft ' if ace else ''}{total} v {'A' if dealer == 1 else dealer}"
+
+    def grid(self, state: int) -> Grid:
+        total, _, ace = np.unravel_index(state, (32, 11, 2))
+        totals = np.arange(21, 11, -1) if ace or total > 11 else np.arange(13, 3, -1)
+        states = np.ravel_multi_index((totals[:, None], np.arange(1, 11), ace), (32, 11, 2))
+        return Grid(
+            (10, 10),
+            np.ravel(states),
+            row_labels=[str(total) for total in totals],
+            column_labels=["A", *map(str, range(2, 11))],
+            caption=f"{'soft' if ace else 'hard'} sum v dealer's card",
+        )
+
+    def scene(self, observation: Array, env: Env | None = None) -> Figure:
+        total, dealer, ace = np.unravel_index(int(observation[0]), (32, 11, 2))
+        hand = " ".join("A" if card == 1 else str(card) for card in getattr(env and env.unwrapped, "player", ()))
+        return Note(
+            [
+                [("dealer ", "dim"), f"{'A' if dealer == 1 else dealer} ?"],
+                "",
+                [("you    ", "dim"), hand],
+                [("sum    ", "dim"), (f"{total}{' soft' if ace else ''}", "bad" if total > 21 else "strong")],
+            ]
+        )
+
+    def facts(self) -> str:
+        return ""
