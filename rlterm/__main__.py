@@ -1,0 +1,3 @@
+from rlterm.cli import main
+
+main()

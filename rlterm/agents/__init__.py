@@ -1,0 +1,1 @@
+"""The algorithms. Each is one file, and one row of the catalog."""

@@ -1,0 +1,257 @@
+"""A user's own agent: a plain Python class with `act` and `learn`, given everything a built-in one has."""
+
+import contextlib
+import dataclasses
+import inspect
+import operator
+from collections.abc import Iterator
+from typing import Any, ClassVar
+
+import numpy as np
+
+from rlterm.agents.base import Panels
+from rlterm.agents.interaction import Interacting, interact
+from rlterm.agents.policy import Policy, TablePolicy
+from rlterm.agents.tabular import tables
+from rlterm.core import freeze
+from rlterm.core.arrays import Array, State
+from rlterm.core.compiled import interpreted
+from rlterm.core.errors import Error
+from rlterm.core.figures import Explanation, Series
+from rlterm.core.random import derive
+from rlterm.core.settings import Settings, setting
+from rlterm.core.tape import ERROR, EXPLORING, GIVEN, GREEDY, Row, Tape
+from rlterm.core.usercode import blamed, load_class, own_classes
+from rlterm.core.words import number
+from rlterm.envs.task import Task
+
+# What a constructor may ask for, by naming it.
+_OFFERED = ("n_states", "n_actions", "n_inputs", "rng")
+_TRANSITION = ("state", "action", "reward", "next_state", "terminated", "truncated")
+
+
+class Custom(Interacting, tables.Tables):
+    """The user's object is `agent.own`. Its attributes are its state."""
+
+    user_class: ClassVar[type]
+
+    def __init__(self, task: Task, settings: Settings, seed: int) -> None:
+        super().__init__(task, settings, seed)
+        self._classes = own_classes(self.user_class.__module__)
+        self._random, self._applied = freeze.GlobalRandom(derive(seed, "agent")), settings.values()
+        self.own = self._build()
+        self._learn_names = _learn_parameters(self.own)
+        self._state: Any = None
+        self._visits = np.zeros((task.states, len(task.actions)), np.int64)
+        self.visits = self._visits if task.states else None
+        self.dashboard = ("values",) if self.q is None else ("values", "q", "visits")
+        self.start_tape(task.variables, [tables.DISTANCE], gauge_every=max(256, task.states))
+        self.memory()  # refuse at once an agent that could not be saved
+
+    @classmethod
+    def misfit(cls, task: Task) -> str:
+        if task.states:
+            return tables.table_misfit(task)
+        return "" if task.variables else f"needs discrete or vector observations, which {task.title} does not have"
+
+    def _build(self) -> Any:
+        task = self.task
+        rng = np.random.default_rng(derive(self.seed, "rng"))
+        sizes = task.states, len(task.actions), len(task.variables)
+        given = dict(zip(_OFFERED, (*sizes, rng), strict=True))
+        given |= self.settings.values()
+        parameters = inspect.signature(self.user_class).parameters
+        for name, parameter in parameters.items():
+            if name not in given and parameter.default is parameter.empty and "VAR" not in parameter.kind.name:
+                offered = ", ".join(_OFFERED)
+                raise Error(f"{self.user_class.__name__} asks for {name!r}. Give it a default, or ask for {offered}.")
+        with self.running():
+            return self.user_class(**{name: given[name] for name in parameters if name in given})
+
+    @contextlib.contextmanager
+    def running(self) -> Iterator[None]:
+        with blamed(self.user_class.__name__), self._random.installed():
+            yield
+
+    @property
+    def q(self) -> Array | None:
+        """The agent's table, if it keeps one as `q` or `Q`. A dict of rows or of pairs is read into a copy."""
+        table, shape = getattr(self.own, "q", getattr(self.own, "Q", None)), self._visits.shape
+        if isinstance(table, dict) and self.task.states:
+            entries, table = table, np.zeros(shape)
+            with contextlib.suppress(IndexError, ValueError, TypeError):
+                for key, value in entries.items():
+                    table[key] = value
+        elif isinstance(table, list):
+            with contextlib.suppress(ValueError, TypeError):
+                table = np.array(table, float)
+        return table if isinstance(table, np.ndarray) and table.shape == shape else None
+
+    @property
+    def v(self) -> Array | None:
+        return None if (q := self.q) is None else np.asarray(q.max(axis=1))
+
+    def entry(self, state: int, action: int) -> float:
+        """One value, without reading a whole dict."""
+        table: Any = getattr(self.own, "q", getattr(self.own, "Q", None))
+        with contextlib.suppress(LookupError, TypeError):
+            if isinstance(table, dict):
+                return float(table[state][action] if state in table else table.get((state, action), 0))
+            return float(table[state][action])
+        return 0.0
+
+    # The loop's learner
+
+    def learner(self) -> "Custom":
+        return self
+
+    def run(self, steps: int, action: int) -> None:
+        with self.running():
+            interpreted(interact)(steps, action, self.world, self, self.tape)
+
+    def seen(self, observation: Array) -> Any:
+        return int(observation[0]) if self.task.states else observation.copy()
+
+    def ask(self, own: Any, state: Any) -> int:
+        """The action that the user's `act` returns, checked."""
+        action = own.act(state)
+        with contextlib.suppress(TypeError):
+            if 0 <= operator.index(action) < len(self.task.actions):
+                return int(action)
+        raise Error(f"act returned {action!r:.60}, not a whole number from 0 to {len(self.task.actions) - 1}.")
+
+    def choose(self, observation: Array, tape: Tape) -> int:
+        self._state = self.seen(observation)
+        action, tape.now.choice = self.ask(self.own, self._state), GIVEN
+        if not self.task.states:
+            tape.extra[:] = observation
+        elif len(set(values := [self.entry(self._state, a) for a in range(len(self.task.actions))])) > 1:
+            tape.now.choice = GREEDY if values[action] == max(values) else EXPLORING
+        return action
+
+    def teach(self, *transition: Any) -> None:
+        """Call the user's `learn` with a state, action, reward, next state, terminated and truncated."""
+        given = dict(zip(_TRANSITION, transition, strict=True)) | {"done": transition[4] or transition[5]}
+        self.own.learn(*(given[name] for name in self._learn_names))
+
+    def learn(self, observation: Array, tape: Tape) -> None:
+        now, state = tape.now, self._state
+        action, tabular = int(now.action), bool(self.task.states)
+        before = self.entry(state, action) if tabular else 0.0
+        self.teach(state, action, float(now.reward), self.seen(observation), bool(now.terminated), bool(now.truncated))
+        if tabular:
+            self._visits[state, action] += 1
+            now.before, now.after = before, self.entry(state, action)
+            if not np.isfinite(now.after):
+                raise Error(f"learn made Q({state},{action}) {now.after}. The step was undone.")
+            alpha = getattr(self.own, "alpha", 1)
+            now.td_error = (now.after - before) / (alpha if isinstance(alpha, float) and alpha else 1)
+            tape.plot(ERROR, abs(now.td_error))
+
+    def changed(self) -> None:
+        for name, value in self.settings.values().items():
+            if value != self._applied[name] and name != "budget":
+                setattr(self.own, name, value)
+        self._applied = self.settings.values()
+
+    # State
+
+    def memory(self) -> State:
+        fields = freeze.fields(self.own)
+        for name, value in fields.items():
+            try:
+                fields[name] = freeze.freeze(value, self._classes)
+            except (freeze.UnfreezableError, RecursionError) as error:
+                allowed = "numbers, text, arrays, lists, dicts, random generators and your own classes"
+                raise Error(f"self.{name} holds {error}, which cannot be saved. An agent may keep {allowed}.") from None
+        return {"own": freeze.to_bytes([{"dict": list(fields.items())}, self._random.frozen()]), "visits": self._visits}
+
+    def load_memory(self, state: State) -> None:
+        fields, random = freeze.from_bytes(state["own"])
+        freeze.refill(self.own, fields, self._classes)
+        self._random.thaw(random)
+        self._visits[:], self._applied = state["visits"], self.settings.values()
+
+    def parameters(self) -> State:
+        return {
+            name: value
+            for name, value in vars(self.own).items()
+            if isinstance(value, np.ndarray) and value.dtype.kind in "biuf"
+        }
+
+    # Showing
+
+    def here(self) -> int:
+        return int(self.world.observation[0])
+
+    def gauges(self) -> dict[str, float]:
+        if (v := self.v) is None or not isinstance(gamma := getattr(self.own, "gamma", None), float | int):
+            return {}
+        return tables.distance(self.task, v, tables.optimal_values(self.task, float(gamma)))
+
+    def curves(self) -> list[Series]:
+        return [self.curve("return", self.task.score), self.curve("error", "TD error"), self.curve(tables.DISTANCE)]
+
+    def panels(self) -> Panels:
+        return {"values": self.action_bars} if self.q is None else super().panels()
+
+    def policy(self, latest: bool = False) -> Policy:
+        if (q := self.q) is not None:
+            return TablePolicy(self.task, q)
+        twin = type(self)(self.task, self.settings, self.seed)
+        twin.load_memory(self.memory())
+        return _OwnPolicy(twin)
+
+    def explain(self, row: Row) -> Explanation:
+        step, name = row.step, self.user_class.__name__
+        if self.q is None:
+            return Explanation(
+                self.story(step), notes=[f"{name} keeps no table named q, so its update cannot be shown."]
+            )
+        entry = f"Q({self.task.describe(int(step.state))},{self.task.label(int(step.action))})"
+        if step.after == step.before:
+            return Explanation(self.story(step), f"{name}.learn left {entry} at {number(step.after, 5)}")
+        return Explanation(
+            self.story(step), f"{name}.learn moved {entry} from {number(step.before, 5)} to {number(step.after, 5)}"
+        )
+
+
+class _OwnPolicy(Policy):
+    """A copy of the user's agent that does not learn, with its `epsilon`, if it has one, at zero."""
+
+    label = "the agent's own act"
+
+    def __init__(self, twin: Custom) -> None:
+        super().__init__(twin.task)
+        self._twin = twin
+        if hasattr(twin.own, "epsilon"):
+            twin.own.epsilon = 0.0
+
+    def decide(self, observation: Any) -> int:
+        with self._twin.running():
+            return self._twin.ask(self._twin.own, self._twin.seen(self.task.encode(observation)))
+
+    def chances(self) -> None:
+        """Unknown: `act` may be random."""
+
+
+def _learn_parameters(own: Any) -> list[str]:
+    """What to pass to `learn`: the transition in its usual order, where a fifth named `done` means either end."""
+    names = list(inspect.signature(own.learn).parameters)
+    if not 4 <= len(names) <= 6:
+        raise Error(f"learn must take ({', '.join(_TRANSITION)}), not ({', '.join(names)}).")
+    return [*_TRANSITION[:4], "done"] if names[4:] == ["done"] else list(_TRANSITION[: len(names)])
+
+
+def custom_agent(name: str) -> tuple[str, type[Custom]]:
+    """The agent for `file.py:Class`. The constructor's simple defaults become its settings."""
+    user_class, full_name = load_class(name, ("act", "learn"))
+    fields: list[Any] = [("budget", int, setting(50_000, Settings.rules()["budget"].help, 1, 10**15))]
+    for key, parameter in inspect.signature(user_class).parameters.items():
+        if type(default := parameter.default) in (bool, int, float, str) and key not in (*_OFFERED, "budget", "seed"):
+            default = (
+                float(default) if key in ("alpha", "gamma", "epsilon") and not isinstance(default, str) else default
+            )
+            fields.append((key, type(default), setting(default, f"passed to {user_class.__name__}")))
+    settings_class = dataclasses.make_dataclass("OwnSettings", fields, bases=(Settings,), frozen=True)
+    return full_name, type(user_class.__name__, (Custom,), {"user_class": user_class, "settings_class": settings_class})

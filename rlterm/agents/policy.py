@@ -1,0 +1,92 @@
+"""Policies as users call them: a raw Gymnasium observation in, an action out."""
+
+from collections.abc import Callable
+from typing import Any
+
+import numpy as np
+
+from rlterm.core.arrays import Array
+from rlterm.core.errors import Error
+from rlterm.core.words import parse_value
+from rlterm.envs import exact
+from rlterm.envs.task import Task
+
+
+class Policy:
+    """Greedy on `values_of(observation)`. Subclasses may decide otherwise, and remember an episode."""
+
+    label = "greedy policy"
+    values: Array | None = None  # behind the latest decision
+
+    def __init__(self, task: Task, values_of: Callable[[Any], Array] | None = None) -> None:
+        self.task, self._values_of = task, values_of
+
+    def __call__(self, observation: Any) -> int:
+        return self.decide(observation) + int(self.task.action_space.start)
+
+    def decide(self, observation: Any) -> int:
+        assert self._values_of
+        self.values = self._values_of(observation)
+        return int(np.argmax(self.values))
+
+    def reset(self) -> None:
+        """Get ready for another episode."""
+
+    def overruled(self, action: int) -> None:
+        """The user took this action in place of the latest decision."""
+
+    def chances(self) -> Array | None:
+        """π(a | s) for every state and action, if the task has finitely many and the policy no memory."""
+        if not self.task.states or self.task.model is None:
+            return None
+        first = int(self.task.action_space.start)
+        return np.asarray(np.eye(len(self.task.actions))[[self(s) - first for s in range(self.task.states)]])
+
+
+class TablePolicy(Policy):
+    """One action for each state."""
+
+    def __init__(self, task: Task, q: Array, actions: Array | None = None) -> None:
+        super().__init__(task)
+        self._q, self._actions = q.copy(), q.argmax(axis=1) if actions is None else actions
+
+    def decide(self, observation: Any) -> int:
+        s = self.task.index(observation)
+        self.values = self._q[s]
+        return int(self._actions[s])
+
+    def chances(self) -> Array:
+        return np.asarray(np.eye(len(self.task.actions))[self._actions])
+
+
+class GivenPolicy(Policy):
+    """The policy whose values a prediction method estimates."""
+
+    label = "given policy"
+
+    def __init__(self, task: Task, chances: Array, seed: int) -> None:
+        super().__init__(task)
+        self._chances, self._rng = chances, np.random.default_rng(seed)
+
+    def decide(self, observation: Any) -> int:
+        row = self._chances[self.task.index(observation) if self.task.states else 0]
+        return min(int(np.searchsorted(row.cumsum(), self._rng.random(), side="right")), len(row) - 1)
+
+    def chances(self) -> Array | None:
+        return self._chances if self.task.states else None
+
+
+def given_chances(task: Task, policy: str, gamma: float) -> Array:
+    """Read a `policy` setting: random, optimal, or one action for each state, as in 0,3,3,3."""
+    choices = np.eye(len(task.actions))
+    if policy.lower() == "random":
+        return np.full((task.states or 1, len(choices)), 1 / len(choices))
+    if policy.lower() == "optimal":
+        if task.model is None or (v := exact.state_values(task.model, gamma)) is None:
+            raise Error(f"policy=optimal needs a model that can be solved, and {task.title} gives none.")
+        return np.asarray(choices[exact.best_actions(task.model, exact.action_values(task.model, v, gamma), gamma)])
+    actions = policy.strip("[]() ").split(",")
+    if len(actions) != task.states:
+        listed = f", or {task.states} actions with commas between" if task.states else ""
+        raise Error(f"policy must be random, optimal{listed}; {policy[:60]!r} is not.")
+    return np.asarray(choices[[task.action(parse_value(action.strip())) for action in actions]])

@@ -1,0 +1,1 @@
+"""Methods that keep one value per state, or per state and action."""

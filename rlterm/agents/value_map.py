@@ -1,0 +1,31 @@
+"""Value and policy over two of a task's variables, for any agent that can value a vector."""
+
+from collections.abc import Callable
+
+import numpy as np
+
+from rlterm.core.arrays import Array
+from rlterm.core.errors import Error, find
+from rlterm.core.figures import Figure, HeatMap
+from rlterm.core.words import number
+from rlterm.envs.task import Task
+
+_ROWS, _COLUMNS = 24, 48
+
+
+def value_map(task: Task, values_of: Callable[[Array], Array], here: Array, x: object, y: object) -> Figure:
+    """`values_of` takes observations and gives [observation, action]. Other variables stay as they are `here`."""
+    names = list(task.variables)
+    if len(names) < 2:
+        raise Error("a map needs observations of two variables or more.")
+    across = len(names) - 2 if x is None else names.index(find(str(x), names, "variable"))
+    up = (across + 1) % len(names) if y is None else names.index(find(str(y), names, "variable"))
+    low, high = task.bounds
+    observations = np.tile(np.asarray(here, float), (_ROWS, _COLUMNS, 1))
+    observations[:, :, across] = np.linspace(low[across], high[across], _COLUMNS)
+    observations[:, :, up] = np.linspace(high[up], low[up], _ROWS)[:, None]
+    values = values_of(observations.reshape(-1, len(names))).reshape(_ROWS, _COLUMNS, -1)
+    glyphs = np.array(list(task.glyphs) or [name[0] for name in task.actions])
+    spans = [f"{arrow} {names[i]} {number(low[i])}…{number(high[i])}" for arrow, i in (("→", across), ("↑", up))]
+    policy = glyphs[values.argmax(axis=2)] if values.shape[2] > 1 else None
+    return HeatMap(values.max(axis=2), policy, "  ".join(spans), title="value and policy")

@@ -1,0 +1,242 @@
+"""The app itself: keys become commands, and views become lines on the screen."""
+
+import asyncio
+import os
+import signal
+import socket
+from collections.abc import Sequence
+from typing import ClassVar
+
+from textual import events
+from textual.app import App, ComposeResult
+from textual.binding import Binding, BindingType
+from textual.containers import Horizontal
+from textual.filter import LineFilter
+
+from rlterm.app.console import Entry, Log
+from rlterm.app.paint import Legible, Lines
+from rlterm.app.picker import Choices, Picker
+from rlterm.core.words import printable
+from rlterm.link import keys, terminal
+from rlterm.link.client import HostLostError, Link
+from rlterm.link.wire import Message
+
+_ALWAYS = [(":", "", "console"), ("?", "", "help"), ("q", "", "quit")]
+_TYPING = [
+    ("enter", "", "run"),
+    ("tab", "", "complete"),
+    ("↑↓", "", "history"),
+    ("escape", "", "back to the keys"),
+]
+_RUNNING = [("ctrl+c", "", "interrupt")]
+_SLOW_SECONDS = 0.4
+
+
+class Playground(App[Message]):
+    CSS_PATH = "app.tcss"
+    AUTO_FOCUS = None
+    BINDINGS: ClassVar[list[BindingType]] = [
+        Binding("ctrl+c", "interrupt", priority=True),
+        Binding("pageup", "page(-1)"),
+        Binding("pagedown", "page(1)"),
+    ]
+
+    def __init__(self, connection: socket.socket | None, first_line: str, choices: Choices) -> None:
+        super().__init__(ansi_color=True)
+        self.theme, self.animation_level = "ansi-dark", "none"
+        self.link = Link("app", self._output)
+        self.status: Message = {}
+        self._connection, self._first_line, self._choices = connection, first_line, choices
+        self._header, self._body, self._footer = Lines("header"), Lines("body"), Lines("footer")
+        self._log_lines, self._prompt = Log(), Lines("prompt")
+        self._entry = Entry(self._log_lines, self._complete)
+        self._queue: asyncio.Queue[tuple[str, str]] = asyncio.Queue()  # ("key", its name) or ("line", its text)
+        self._keys: keys.Keys = []
+        self._palette: list[tuple[str, str, bool]] = []
+        self._linked, self._slow = asyncio.Event(), False
+
+    def compose(self) -> ComposeResult:
+        yield from (self._header, self._body, self._log_lines)
+        yield Horizontal(self._prompt, self._entry, id="prompt-row")
+        yield self._footer
+
+    def get_line_filters(self) -> Sequence[LineFilter]:
+        return [*super().get_line_filters(), *([] if terminal.unicode() else [Legible()])]
+
+    def on_mount(self) -> None:
+        # Textual would spin on a terminal that has gone, and there is nothing here to save.
+        signal.signal(signal.SIGHUP, lambda *_: os._exit(0))
+        asyncio.get_running_loop().add_signal_handler(signal.SIGTERM, self.exit)
+        self._header.paint([[(" rlterm ", "bold reverse"), (" starting", "bright_black")]])
+        self._entry.can_focus = False
+        self._repaint_console()
+        self.run_worker(self._run_commands())
+        if self._first_line:
+            self._queue.put_nowait(("line", self._first_line))
+        else:
+            self._pick()
+
+    # Input
+
+    async def on_event(self, event: events.Event) -> None:
+        """Keys are handled here, in order. Textual's own routing would let fast typing overtake a change of focus."""
+        if isinstance(event, events.Key) and len(self.screen_stack) == 1 and not event.is_forwarded:
+            await self._press(event)
+        else:
+            await super().on_event(event)
+
+    async def _press(self, event: events.Key) -> None:
+        name = event.character if event.is_printable and event.key != "space" else event.key
+        typing, log = self._entry.can_focus, self._log_lines
+        if typing and event.is_printable:
+            self._entry.insert_text_at_cursor(event.character or "")
+        elif typing and name == "escape":
+            self._type(None)
+        elif (bound := self.active_bindings.get(event.key)) and (typing or bound.node is self):
+            await self.run_action(bound.binding.action, bound.node)
+        elif typing:
+            return
+        elif log.expanded and name in ("escape", "q"):
+            log.settle()
+        elif log.expanded and name in ("up", "down", "space"):
+            log.page(-1 if name == "up" else 1)
+        elif name == ":":
+            self._type("")
+        elif name == "o":
+            self._pick()
+        else:
+            self._queue.put_nowait(("key", name or ""))
+
+    def on_entry_typed(self, typed: Entry.Typed) -> None:
+        if typed.text:
+            self._queue.put_nowait(("line", typed.text))
+        self._repaint_console()
+
+    def _type(self, text: str | None) -> None:
+        """Give the keyboard to the console, with this text, or with None take it back."""
+        self._entry.value, self._entry.block, self._entry.can_focus = text or "", [], text is not None
+        self._entry.cursor_position = len(self._entry.value)
+        self.screen_stack[0].set_focus(None if text is None else self._entry)
+        if text is None:
+            self._log_lines.settle()
+        self._repaint_console()
+
+    def _pick(self) -> None:
+        self.push_screen(Picker(self._choices), lambda line: self._choose(line or "", unfinished=line == ":"))
+
+    def _choose(self, line: str, unfinished: bool) -> None:
+        if unfinished:
+            self._type(f"{line} ".removeprefix(": "))
+        elif line:
+            self._queue.put_nowait(("line", line))
+
+    def action_command_palette(self) -> None:
+        from textual.command import CommandPalette
+
+        from rlterm.app.palette import provider
+
+        if len(self.screen_stack) == 1:
+            self.push_screen(CommandPalette([provider(self._palette, self._choose)]))
+
+    def action_page(self, direction: int) -> None:
+        self._log_lines.page(direction)
+
+    def action_interrupt(self) -> None:
+        while not self._queue.empty():
+            self._queue.get_nowait()
+        if self._linked.is_set():
+            self.link.interrupt()
+        if self.focused is self._entry:
+            self._type("")
+
+    # Talking to the host
+
+    async def _complete(self, text: str) -> tuple[int, list[str]]:
+        try:
+            return await asyncio.wait_for(self.link.complete(text), 2) if self._linked.is_set() else (0, [])
+        except (TimeoutError, HostLostError):
+            return 0, []
+
+    async def _run_commands(self) -> None:
+        await self.link.start(self._connection)
+        self._linked.set()
+        self._keys = (await self.link.view((1, 1)))["keys"]
+        self._follow_host()
+        while True:
+            kind, text = await self._queue.get()
+            if line := keys.line_for(self._keys, text) if kind == "key" else text:
+                await self._run(line, echo=kind == "line" or text == "enter")
+
+    async def _run(self, line: str, echo: bool) -> None:
+        self._log_lines.settle()
+        if echo:
+            self._log_lines.add([[(">>> ", "bright_black"), (printable(line.rpartition("\n")[2]), "bold")]])
+        before, timer = (
+            self.link.connection,
+            self.set_timer(_SLOW_SECONDS, lambda: self._repaint_console(slow=True)),
+        )
+        try:
+            reply = await self.link.execute(line, (self.size.width - 2, self.size.height - 5))
+        except HostLostError:
+            reply = {"quit": 0} if line == "quit" else await self._reconnect()
+        timer.stop()
+        self._keys, self.status = reply.get("keys", self._keys), reply.get("status", self.status)
+        self._log_lines.add([[(printable(text), "red")] for text in reply.get("error", "").splitlines()])
+        if reply.get("untrusted"):
+            self._log_lines.add([[("Press enter to run that code, or escape not to.", "yellow")]])
+            self._type(f"{line} trust")
+        self._repaint_console(slow=False)
+        if "quit" in reply:
+            self.exit(self.status)
+        elif self.link.connection is not before:
+            self._follow_host()
+
+    async def _reconnect(self) -> Message:
+        """Carry on with a new host, and leave it to the user to open the last save."""
+        await self.link.start()
+        self._keys = (await self.link.view((1, 1)))["keys"]
+        name, self.status = self.status.get("name", "the session"), {}
+        return {"error": f"The process of {name} has ended. Its last save is intact: press o to open it."}
+
+    def _follow_host(self) -> None:
+        if self._linked.is_set():
+            self.run_worker(self._pull_views(), group="views", exclusive=True)
+
+    async def _pull_views(self) -> None:
+        """One request in flight, which the host holds until there is something new."""
+        seen, connection, allowance = None, self.link.connection, terminal.bytes_per_second()
+        try:
+            while True:
+                view = await self.link.view((self._body.size.width, self._body.size.height), seen)
+                seen, self._palette = view["version"], view.get("palette", self._palette)
+                sent = self._header.paint([view["header"]]) + self._body.paint(view["body"])
+                if self._queue.empty() and view["keys"] != self._keys:
+                    self._keys = view["keys"]
+                    self._repaint_console()
+                await asyncio.sleep(min(sent / allowance, 0.3))  # on a slow link, drop frames rather than queue them
+        except HostLostError:
+            if connection is self.link.connection:
+                self._queue.put_nowait(("lost", "pass"))
+
+    def _output(self, message: Message) -> None:
+        if "progress" in message:
+            self._header.paint([[(" rlterm ", "bold reverse"), (f" {message['progress']}", "yellow")]])
+        else:
+            self._log_lines.add(message["output"])
+
+    # Painting
+
+    def on_resize(self) -> None:
+        self._repaint_console()
+
+    def on_lines_resized(self, resized: Lines.Resized) -> None:
+        if resized.lines is self._body:
+            self._follow_host()
+
+    def _repaint_console(self, slow: bool | None = None) -> None:
+        self._slow = self._slow if slow is None else slow
+        typing = self._entry.can_focus
+        own, always = (_RUNNING, []) if self._slow else (_TYPING, []) if typing else (self._keys, _ALWAYS)
+        self._footer.paint([keys.footer(own, always, self.size.width)])
+        self._prompt.paint([[(" ... " if self._entry.block else " >>> ", "bold yellow" if typing else "bright_black")]])
+        self._log_lines.fit()

@@ -1,0 +1,59 @@
+"""Every algorithm, and the runs that the picker offers. Agents load only when they are used."""
+
+import pkgutil
+from typing import TYPE_CHECKING, NamedTuple
+
+from rlterm.core.errors import find
+from rlterm.core.usercode import names_a_file
+
+if TYPE_CHECKING:
+    from rlterm.agents.base import Agent
+
+
+class Algorithm(NamedTuple):
+    source: str  # module:Class, under rlterm.agents
+    summary: str
+    envs: tuple[str, ...]  # where it is at home; the first is its showcase
+
+
+_MODELS = ("frozenlake", "frozenlake8x8", "cliffwalking", "taxi")
+_TABLES = (*_MODELS, "blackjack")
+_CONTROL = ("cartpole", "mountaincar", "acrobot")
+
+ALGORITHMS = {
+    # Tables
+    "q-learning": Algorithm("tabular.q_learning:QLearning", "learns from the best next action", _TABLES),
+    "sarsa": Algorithm("tabular.sarsa:Sarsa", "learns from the action it takes next", _TABLES),
+    "expected-sarsa": Algorithm("tabular.expected_sarsa:ExpectedSarsa", "learns from its policy's average", _TABLES),
+    "monte-carlo": Algorithm("tabular.monte_carlo:MonteCarlo", "learns from whole episodes", _TABLES),
+    "mc-prediction": Algorithm(
+        "tabular.monte_carlo:MonteCarloPrediction", "averages a given policy's returns", _TABLES
+    ),
+    "value-iteration": Algorithm("tabular.planning:ValueIteration", "solves a known model", _MODELS),
+    "policy-iteration": Algorithm("tabular.planning:PolicyIteration", "evaluates and improves in turn", _MODELS),
+    # Linear functions
+    # Networks
+    # Search
+}
+
+SHOWCASE = (
+    ("frozenlake", "q-learning"),
+    ("frozenlake8x8", "value-iteration"),
+    ("cliffwalking", "sarsa"),
+)
+
+
+def algorithm(name: str) -> tuple[str, "type[Agent]"]:
+    if names_a_file(name):
+        from rlterm.agents.custom import custom_agent
+
+        return custom_agent(name)
+    name = find(name, ALGORITHMS, "algorithm")
+    cls: type[Agent] = pkgutil.resolve_name(f"rlterm.agents.{ALGORITHMS[name].source}")
+    return name, cls
+
+
+def advice(env: str) -> str:
+    """A sentence that names the algorithms at home on an environment, if there are any."""
+    fitting = [name for name, entry in ALGORITHMS.items() if env in entry.envs]
+    return f" Try {', '.join(fitting)}." if fitting else ""

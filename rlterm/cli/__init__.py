@@ -1,0 +1,44 @@
+"""The `rlterm` command. Each subcommand imports what it needs only when it runs."""
+
+import sys
+
+import click
+
+from rlterm.cli import interactive, sessions, training
+from rlterm.cli.common import Rlterm
+from rlterm.core.errors import Error
+from rlterm.core.words import printable
+
+
+@click.group(cls=Rlterm, context_settings={"help_option_names": ["-h", "--help"]})
+@click.version_option(package_name="rlterm")
+def rlterm() -> None:
+    """A reinforcement-learning playground and debugger.
+
+    `rlterm` opens the app, and `rlterm SESSION` opens a session in it, attaching if it is live.
+    """
+
+
+for _command in (
+    interactive.app,
+    interactive.repl,
+    training.train,
+    sessions.eval_,
+    sessions.ls,
+    sessions.stop,
+    sessions.rm,
+):
+    rlterm.add_command(_command)
+
+
+def main() -> None:
+    sys.path.append("")  # so that module:Id finds a module in the current folder
+    try:
+        status = rlterm(sys.argv[1:] or ["app"], "rlterm", standalone_mode=False)
+    except (Error, click.ClickException) as error:
+        text = error.format_message() if isinstance(error, click.ClickException) else str(error)
+        print("rlterm:", "\n".join(map(printable, text.splitlines())), file=sys.stderr)
+        status = 2
+    except click.Abort:
+        status = 130
+    sys.exit(status)

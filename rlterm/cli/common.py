@@ -1,0 +1,65 @@
+"""What the subcommands share."""
+
+import json
+import math
+from typing import Any
+
+import click
+
+from rlterm.core.errors import Error, nearest
+from rlterm.core.settings import whole
+from rlterm.core.words import parse_value
+from rlterm.store import places
+
+json_option = click.option("--json", "as_json", is_flag=True, help="Print one JSON value and nothing else.")
+trust_option = click.option("--trust", is_flag=True, help="Run the agent or env file that the session names.")
+
+
+class Rlterm(click.Group):
+    def resolve_command(
+        self, ctx: click.Context, args: list[str]
+    ) -> tuple[str | None, click.Command | None, list[str]]:
+        """A first word that is no subcommand is a session for the app."""
+        if args[0] not in self.commands:
+            try:
+                places.existing(args[0])
+            except Error:
+                if near := nearest(args[0], self.commands):
+                    raise Error(f"there is no command or session {args[0]!r}. Did you mean {near}?") from None
+                raise
+            args = ["app", *args]
+        return super().resolve_command(ctx, args)
+
+
+class Count(click.ParamType[int]):
+    """A whole number, also as 1e6 or 50k."""
+
+    name = "N"
+
+    def __init__(self, low: int = 1) -> None:
+        self._low = low
+
+    def convert(self, value: Any, param: click.Parameter | None, ctx: click.Context | None) -> int:
+        return whole(param.opts[0] if param else "N", parse_value(str(value)), self._low, 2**64)
+
+
+def print_json(value: Any) -> None:
+    def finite(item: Any) -> Any:
+        """JSON has no infinity."""
+        if isinstance(item, dict):
+            return {key: finite(each) for key, each in item.items()}
+        if isinstance(item, list | tuple):
+            return [finite(each) for each in item]
+        return None if isinstance(item, float) and not math.isfinite(item) else item
+
+    print(json.dumps(finite(value)))
+
+
+def print_shown(result: Any) -> None:
+    import shutil
+
+    from rlterm.link import terminal
+    from rlterm.views import Room
+    from rlterm.views.view import printed
+
+    terminal.show(printed(result.figure(), Room(*terminal.room(shutil.get_terminal_size((100, 24))))))

@@ -1,0 +1,112 @@
+"""`rlterm` and `rlterm repl`."""
+
+import shlex
+import socket
+import sys
+from typing import TYPE_CHECKING, Any
+
+import click
+
+from rlterm import catalog
+from rlterm.cli.common import trust_option
+from rlterm.core.errors import Error
+from rlterm.core.words import brief
+from rlterm.link import wire
+from rlterm.link.launch import launch
+from rlterm.link.listing import describe
+from rlterm.store import places
+
+if TYPE_CHECKING:
+    from rlterm.app.picker import Choice
+
+_MOST_LISTED = 40
+
+
+def reach(session: str | None, trust: bool) -> tuple[socket.socket, str]:
+    """A connection to the session's host or to a new one, and the line that opens the session there."""
+    if session is None:
+        return launch(), ""
+    from rlterm.store.manifest import read_manifest
+
+    path = places.existing(session)
+    if not (live := wire.connect(path)):
+        read_manifest(path)  # a file that is no session is a mistake on the command line
+    plain = places.saved().get(path.stem) == path or places.is_example(path)
+    return live or launch(), shlex.join(
+        ["open", path.stem if plain and path.stem == session else str(path), *["trust"] * trust]
+    )
+
+
+def _choices(everything: bool) -> "list[Choice]":
+    from rlterm.app.picker import Choice
+
+    def run(heading: str, env: str, algo: str) -> Choice:
+        return Choice(heading, f"{env} {algo}", catalog.ALGORITHMS[algo].summary, f"new {env} {algo}")
+
+    def session(heading: str, name: str, entry: dict[str, Any]) -> Choice:
+        detail = (
+            entry.get("error") or f"{entry['status']:<9}{entry['env']}  {entry['algo']}  {brief(entry['steps'])} steps"
+        )
+        return Choice(heading, name, str(detail), shlex.join(["open", name]))
+
+    if everything:
+        pairs = [(env, algo) for algo, entry in catalog.ALGORITHMS.items() for env in entry.envs]
+        return [run(env, env, algo) for env in dict(pairs) for home, algo in pairs if home == env]
+    saved = [
+        session("Your sessions", name, describe(path)) for name, path in list(places.saved().items())[:_MOST_LISTED]
+    ]
+    saved.sort(key=lambda choice: choice.detail.startswith("saved"))
+    tour = Choice("Start", "the guided tour", "five minutes, from a first step to Pong", "tour")
+    examples = [
+        session("Trained examples", name, describe(path) | {"status": "example"})
+        for name, path in places.examples().items()
+    ]
+    return [*saved, tour, *(run("Start", *pair) for pair in catalog.SHOWCASE), *examples]
+
+
+@click.command(hidden=True)
+@click.argument("session", required=False)
+@trust_option
+def app(session: str | None, trust: bool) -> None:
+    """Open the full-screen app."""
+    if not (sys.stdin.isatty() and sys.stdout.isatty()):
+        raise Error("the app needs a terminal. Over SSH use `ssh -t`; for scripts use `rlterm repl`.")
+    connection, first_line = reach(session, trust)  # first, so that the host loads while Textual does
+    from rlterm.app.app import Playground
+
+    playground = Playground(connection, first_line, _choices)
+    playground.run(mouse=False)
+    if status := playground.status:
+        print(f"{status['name']} {'trains on' if status['status'] == 'training' else 'is saved'}.", end=" ")
+        print(
+            f"To return: rlterm {shlex.quote(status['name'] if status['name'] in places.saved() else status['path'])}"
+        )
+
+
+@click.command()
+@click.argument("session", required=False)
+@trust_option
+def repl(session: str | None, trust: bool) -> int:
+    """Open the line REPL. Piped input runs as a script, and exits with 1 at the first error."""
+    connection, first_line = reach(session, trust)
+    import asyncio
+
+    from rlterm.link import statements
+    from rlterm.link.client import Link
+    from rlterm.repl import script
+
+    async def run() -> int:
+        link = Link("repl" if sys.stdin.isatty() else "script", script.show)
+        await link.start(connection)
+        try:
+            if sys.stdin.isatty():
+                from rlterm.repl.prompt import Prompt
+
+                return await Prompt(link).run(first_line)
+            if first_line:
+                await script.quietly(link, first_line)
+            return await script.run_script(link, statements.split(sys.stdin))
+        finally:
+            await link.close()
+
+    return asyncio.run(run())

@@ -1,0 +1,98 @@
+"""`rlterm train`, which drives a host, so that a dropped connection does not end the run."""
+
+import contextlib
+import shlex
+import shutil
+import sys
+from typing import TYPE_CHECKING
+
+import click
+
+from rlterm.cli.common import Count, json_option, print_json, trust_option
+from rlterm.cli.interactive import reach
+from rlterm.core.errors import Error
+from rlterm.core.words import assignments
+
+if TYPE_CHECKING:
+    from rlterm.link.client import Link
+    from rlterm.link.wire import Message
+
+
+@click.command()
+@click.argument("words", nargs=-1, metavar="[ENV ALGO] [name=value ...]")
+@click.option("--steps", type=Count(0), help="Train this many steps, in place of the default budget.")
+@click.option("--seconds", type=click.FloatRange(0, 1e9), metavar="T", help="Train for this long.")
+@click.option("--seed", type=Count(0), help="Seed a new run. The default is 0.")
+@click.option("--session", metavar="NAME", help="The name for a new run, or alone, the session to carry on.")
+@click.option("--detach", is_flag=True, help="Return at once, and train in the background.")
+@json_option
+@trust_option
+def train(
+    words: tuple[str, ...],
+    steps: int | None,
+    seconds: float | None,
+    seed: int | None,
+    session: str | None,
+    detach: bool,
+    as_json: bool,
+    trust: bool,
+) -> int:
+    """Train a new run, or carry on with a saved one."""
+    carrying_on = session is not None and all("=" in word for word in words)
+    if not carrying_on and (len(words) < 2 or "=" in words[1]):
+        raise Error("give an environment and an algorithm, as in `rlterm train frozenlake q-learning`, or --session.")
+    if carrying_on and seed is not None:
+        raise Error("--seed is for a new run. A saved one carries on with its own random numbers.")
+    assignments(words[0 if carrying_on else 2 :])
+    connection, opening = reach(session if carrying_on else None, trust)
+    extra = [f"seed={seed}"] * (seed is not None) + [f"name={session}"] * (session is not None)
+    lines = (
+        [opening, *[shlex.join(["tune", *words])] * bool(words)]
+        if carrying_on
+        else [shlex.join(["new", *words, *extra])]
+    )
+    import asyncio
+
+    from rlterm.link.client import Link
+    from rlterm.repl import script
+
+    def output(message: "Message") -> None:
+        if not (as_json and "output" in message):
+            script.show(message)
+
+    async def run() -> int:
+        link = Link("script", output)
+        await link.start(connection)
+        try:
+            for line in lines:
+                script.require_ok(await script.execute(link, line))
+            reply = await script.quietly(link, f"train({steps}, seconds={seconds})")
+            if not detach:
+                bar = asyncio.create_task(_show_progress(link))
+                waited = await script.execute(link, "wait")
+                bar.cancel()
+                reply = await script.quietly(link, "pause()\nsave()")
+                if waited.get("error") != "interrupted":
+                    script.require_ok(waited)
+        finally:
+            await link.close()
+        status = reply["status"]
+        if as_json:
+            print_json({"session": status.pop("name"), **{key: status[key] for key in status.keys() - {"share"}}})
+        else:
+            state = "Training in the background" if detach else "Saved"
+            print(f"{state}. To look: rlterm {shlex.quote(session or status['name'])}")
+        return 0 if detach or waited["ok"] else 130
+
+    return asyncio.run(run())
+
+
+async def _show_progress(link: "Link") -> None:
+    from rlterm.link import terminal
+
+    seen = None
+    with contextlib.suppress(Error):
+        while sys.stderr.isatty():
+            view = await link.view((shutil.get_terminal_size().columns, 0), seen)
+            seen, line = view["version"], view["progress"] if view["status"]["status"] == "training" else []
+            print(f"\r{terminal.ansi(line, sys.stderr)}\x1b[K", end="\r", file=sys.stderr)

@@ -1,0 +1,75 @@
+"""Commands that go back, stop, and ask why."""
+
+from rlterm.commands.table import command
+from rlterm.commands.viewer import Scrubbing, Viewer
+from rlterm.core.errors import Error
+from rlterm.core.figures import Note
+from rlterm.core.settings import whole
+from rlterm.core.words import plural
+from rlterm.views import Shown, View, message
+
+
+@command("debug", "[N]", key="b")
+def back(viewer: Viewer, count: int | None = None) -> Shown | None:
+    """Undo N steps and their learning.
+
+    In the timeline, `back` alone goes to the moment on show.
+    """
+    if count is None:
+        mode = viewer.mode
+        count = mode.timeline.steps_back(mode.index) if isinstance(mode, Scrubbing) else 1
+    session = viewer.take_over()
+    session.back(count)
+    unit = session.agent.unit
+    return (
+        None
+        if viewer.kind == "app"
+        else message(f"At {unit} {session.steps:,}; {plural(session.reach, unit)} more can be undone.")
+    )
+
+
+@command("debug", "[T]", key="l")
+def timeline(viewer: Viewer, t: int | None = None) -> Shown | None:
+    """Scrub through the latest episode.
+
+    Each moment has its world, values, action and reward. T picks a step.
+    """
+    session = viewer.take_over()
+    moments = session.timeline()
+    last = int(session.agent.tape.now.t)
+    index = len(moments) - 1 - last + whole("the step", last if t is None else t, last - len(moments) + 1, last)
+    if viewer.kind == "script":
+        return View(moments.figure(index))
+    viewer.look_at(Scrubbing(moments, index, session.revision))
+    return None
+
+
+@command("debug", "N")
+def scrub(viewer: Viewer, count: int) -> None:
+    """Move N steps along the timeline, or -N."""
+    if not isinstance(mode := viewer.mode, Scrubbing):
+        raise Error("the timeline is not on show. Open it with `timeline`.")
+    mode.index = min(max(mode.index + whole("the number of steps", count, -(10**15)), 0), len(mode.timeline) - 1)
+
+
+def _breakpoints(viewer: Viewer) -> Shown:
+    listed = [f"{number}  {text}" for number, text in enumerate(viewer.session.breakpoints, 1)]
+    return View(Note(["Breakpoints:", *listed] if listed else ["No breakpoints."]))
+
+
+@command("debug", "[CONDITION]")
+def break_(viewer: Viewer, condition: str = "") -> Shown:
+    """Stop on the step where a condition holds.
+
+    As in `break reward > 0`. Alone, it lists the conditions.
+    """
+    if condition:
+        viewer.session.break_when(condition)
+    return _breakpoints(viewer)
+
+
+@command("debug", "[N]")
+def unbreak(viewer: Viewer, number: int | None = None) -> Shown:
+    """Remove breakpoint N, or all of them."""
+    viewer.session.unbreak(number)
+    return _breakpoints(viewer)

@@ -1,0 +1,127 @@
+"""Commands that start, open, copy and save sessions."""
+
+import os
+import shlex
+from pathlib import Path
+from typing import Any
+
+from rlterm.commands.table import command
+from rlterm.commands.viewer import Redirect, Viewer
+from rlterm.core.errors import Error, find
+from rlterm.store import lock, places
+from rlterm.views import Shown, message
+
+
+def _make_room(viewer: Viewer, *words: object) -> None:
+    """A session that is training, or that others are looking at, keeps this host. The viewer moves on."""
+    workspace = viewer.workspace
+    if workspace.job or workspace.shared():
+        if not viewer.may_leave:
+            raise Error(f"{workspace.path.stem} is in use. `wait` or `pause` first, or give this as a line of its own.")
+        raise Redirect(text=shlex.join(map(str, words)))
+
+
+def _flag(given: object, word: str) -> bool:
+    return bool(find(given, [word], "word")) if isinstance(given, str) else bool(given)
+
+
+@command("sessions", "ENV ALGO [name=value ...]")
+def new(viewer: Viewer, env: str, algo: str, /, **settings: Any) -> Shown:
+    """Start a run.
+
+    Settings go to the agent, or with `env.` before them to the environment.
+    `seed=3` seeds it and `name=mine` names it. ENV and ALGO may be your own, as `file.py:Class`.
+    """
+    from rlterm.session import Session
+
+    given = settings.pop("env_args", None) or {}
+    settings |= {f"env.{key}": value for key, value in given.items()}
+    _make_room(viewer, "new", env, algo, *(f"{key}={value}" for key, value in settings.items()))
+    name, seed = settings.pop("name", None), settings.pop("seed", 0)
+    if name is not None and places.path_for(name).exists():
+        raise Error(f"there is already a session named {name}. Open it, or choose another name.")
+    env_args = {key[4:]: settings.pop(key) for key in list(settings) if key.lower().startswith("env.")}
+    session, workspace = Session(env, algo, seed, env_args, **settings), viewer.workspace
+    workspace.take(session, *workspace.reserve(name, session.task.name.rpartition(":")[2].rpartition("/")[2]))
+    gamma = f", gamma {session.settings.gamma:g}" if hasattr(session.settings, "gamma") else ""
+    facts = session.task.facts().replace(" · ", ", ")
+    return message(
+        f"{workspace.path.stem}: {Path(session.algo).name} on {session.task.title}{facts and ', '}{facts}{gamma}"
+    )
+
+
+@command("sessions", "NAME [trust]")
+def open_(viewer: Viewer, name: str, trust: object = False) -> Shown:
+    """Open a session, or attach if it is live.
+
+    Give its name or path. An example opens as a copy.
+    A session made with someone's own agent or env runs their file, so it opens only with `trust`.
+    """
+    from rlterm.session import Session
+
+    workspace, path, trusted = viewer.workspace, places.existing(name), _flag(trust, "trust")
+    if workspace.current and path == workspace.path:
+        return message(f"{path.stem} is the open session.")
+    _make_room(viewer, "open", path, *["trust"] * trusted)
+    if places.is_example(path) or path.suffix != places.SUFFIX or not os.access(path.parent, os.W_OK):
+        session = Session.open(path, trusted)
+        workspace.take(session, *workspace.reserve(None, path.name.partition(".")[0]))
+        workspace.treat_as_copy()
+        told = f"Opened a copy of {path.stem} as {workspace.path.stem}"
+    else:
+        try:
+            held = lock.acquire(path, patience=0)
+        except lock.BusyError:
+            if viewer.may_leave:
+                raise Redirect(str(path), shlex.join(["open", str(path), *["trust"] * trusted])) from None
+            raise
+        try:
+            session = Session.open(path, trusted)
+        except BaseException:
+            held.release()
+            raise
+        workspace.take(session, path, held, save=False)
+        told = f"Opened {path.stem}"
+    obstacle = session.agent.obstacle()
+    return message(
+        f"{told}, at {session.agent.unit} {session.steps:,}.{obstacle and f' A new episode begins: {obstacle}.'}"
+    )
+
+
+@command("sessions", "[NAME] [overwrite]")
+def save(viewer: Viewer, name: str | None = None, overwrite: object = False) -> Shown:
+    """Save now, or under a new name.
+
+    With a name, the run carries on under that name.
+    Sessions also save themselves each minute, on pausing and on closing.
+    """
+    workspace, replace = viewer.workspace, _flag(overwrite, "overwrite")
+    if name is None or places.path_for(name) == workspace.path:
+        workspace.save(replace)
+    else:
+        workspace.autosave()
+        workspace.take(viewer.session, *workspace.reserve(name, ""), overwrite=replace)
+    return message(f"Saved {workspace.path}")
+
+
+@command("debug", "[NAME]")
+def fork(viewer: Viewer, name: str | None = None) -> Shown:
+    """Copy the whole run, and move to the copy.
+
+    The original stays as it is, training if it was.
+    """
+    workspace, original = viewer.workspace, viewer.workspace.path.stem
+    twin = viewer.session.fork()
+    path, held = workspace.reserve(name, original)
+    try:
+        _make_room(viewer, "open", path, "trust")
+    except BaseException as leaving:
+        try:
+            if isinstance(leaving, Redirect):
+                twin.save(path)
+        finally:
+            twin.close()
+            held.release()
+        raise
+    workspace.take(twin, path, held)
+    return message(f"Now in {path.stem}, a copy of {original} at {twin.agent.unit} {twin.steps:,}.")

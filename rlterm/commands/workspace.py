@@ -1,0 +1,180 @@
+"""The open session: its file, its lock, its training, and when it is saved."""
+
+import contextlib
+import time
+from pathlib import Path
+from typing import TYPE_CHECKING, Any
+
+from rlterm.core.errors import Error
+from rlterm.store import lock, places
+from rlterm.views import Shown, message
+
+if TYPE_CHECKING:
+    from rlterm.session import Session
+    from rlterm.session.training import Training
+
+AUTOSAVE_SECONDS = 60
+SLICE_SECONDS = 0.005  # a key press waits for one slice at most
+
+
+class Workspace:
+    """A host extends this with the hooks at the end."""
+
+    def __init__(self) -> None:
+        self.current: Session | None = None
+        self.path = Path()
+        self.job: Training | None = None
+        self.last_job: Training | None = None
+        self.job_error = self.save_error = ""
+        self._lock: Any = None
+        self._saved_revision, self._saved_at = 0, 0.0
+        self._untouched: int | None = None  # the revision at which a copy is still no more than its original
+
+    @property
+    def session(self) -> "Session":
+        if self.current is None:
+            raise Error("there is no session yet. Start one, as in `new frozenlake q-learning`, or `open` one.")
+        return self.current
+
+    @property
+    def unsaved(self) -> bool:
+        return self.current is not None and self.current.revision != self._saved_revision
+
+    def status(self) -> dict[str, Any]:
+        if self.current is None:
+            return {}
+        session, job = self.current, self.job
+        return {
+            **{
+                "name": self.path.stem,
+                "path": str(self.path),
+                "env": session.task.name,
+                "algo": session.algo,
+            },
+            **{"steps": session.steps, "episodes": session.episodes, "seconds": session.seconds},
+            **{"status": "training" if job else "idle", "share": job.share if job else 1.0},
+        }
+
+    # Which session
+
+    def reserve(self, name: str | None, stem: str, within: Path | None = None) -> tuple[Path, Any]:
+        """The path for a name, or for the next free one like `stem`, and its lock."""
+        if name is not None:
+            return places.path_for(name), lock.acquire(places.path_for(name))
+        for path in places.unused(stem, within):
+            with contextlib.suppress(lock.BusyError):
+                return path, lock.acquire(path, patience=0)
+        raise AssertionError
+
+    def take(self, session: "Session", path: Path, held: Any, save: bool = True, overwrite: bool = False) -> None:
+        """Make this the open session, under a path whose lock is `held`. On an error nothing changes."""
+        try:
+            if self.current is not session and self.unsaved:
+                self.save()
+            if save:
+                session.save(path, overwrite)
+        except BaseException:
+            held.release()
+            raise
+        self._let_go(keep=session)
+        self.current, self.path, self._lock = session, path, held
+        self._note_saved()
+        self.opened()
+
+    def treat_as_copy(self) -> None:
+        """Delete the file on closing, unless the session changes."""
+        self._untouched = self.session.revision
+
+    def _let_go(self, keep: "Session | None" = None) -> None:
+        if self.current is None:
+            return
+        self.closing()
+        if self._untouched == self.current.revision:
+            places.remove(self.path)
+        if self.current is not keep:
+            self.current.close()
+            self.job = self.last_job = None
+        self._lock.release()
+        self.current, self._untouched = None, None
+
+    def close(self) -> None:
+        """Save and let go. If the usual place fails, save in the user's data folder; if that fails, hold on."""
+        self.job = None
+        try:
+            if self.unsaved or (self.current and not self.path.exists()):
+                self.save()
+        except Error as error:
+            self.take(self.session, *self.reserve(None, self.path.stem, places.data_folder()))
+            self.announce(message(f"{error} Saved as {self.path} instead.", "warn"))
+        self._let_go()
+
+    # Saving
+
+    def save(self, overwrite: bool = False) -> None:
+        self._saved_at = time.monotonic()
+        try:
+            if not places.companion(self.path, "lock").exists():  # the folder vanished, and the lock with it
+                self._lock.release(force=True)
+                self._lock = lock.acquire(self.path)
+            self.session.save(self.path, overwrite)
+        except Error as error:
+            self.save_error = str(error)
+            raise
+        self._note_saved()
+
+    def _note_saved(self) -> None:
+        self.save_error, self._saved_revision, self._saved_at = "", self.session.revision, time.monotonic()
+
+    def autosave(self) -> None:
+        known = self.save_error
+        try:
+            if self.unsaved:
+                self.save()
+        except Error:
+            if self.save_error != known:
+                self.announce(message(self.save_error, "bad"))
+
+    def seconds_to_autosave(self) -> float | None:
+        return self._saved_at + AUTOSAVE_SECONDS - time.monotonic() if self.unsaved else None
+
+    # Training
+
+    def work(self) -> None:
+        """One slice of the job."""
+        assert self.job
+        try:
+            self.job.run(SLICE_SECONDS)
+        except Error as error:
+            self.job_error = str(error)
+            self.pause()
+            self.announce(message(f"Training paused: {error}", "bad"), routine=True)
+            return
+        if self.job.done:
+            self.announce(self.job, routine=True)
+            self.pause()
+
+    def pause(self) -> None:
+        if self.job:
+            self.job, self.last_job = None, self.job
+            self.session.expect_edits()
+            self.autosave()
+
+    # Hooks
+
+    def shared(self) -> bool:
+        """Whether another viewer is attached."""
+        return False
+
+    def opened(self) -> None:
+        pass
+
+    def closing(self) -> None:
+        pass
+
+    def announce(self, news: Shown, routine: bool = False) -> None:
+        """Tell the viewers. A `routine` message is one that `wait` would give them anyway."""
+
+    def serve(self, train: bool) -> None:
+        """Called from within a long command: answer others, and with `train`, work for a slice."""
+        if train and self.job:
+            self.work()

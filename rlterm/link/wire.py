@@ -1,0 +1,68 @@
+"""The protocol: one JSON object a line, over a Unix socket that only its owner can reach.
+
+A request has an `id` and an `op`, and its reply has the same `id`:
+    hello      -> version, pid, status
+    execute    -> ok, error, and what the viewer should do next
+    complete   -> replace, options
+    view       -> header, body, keys; held back until the screen differs from version `seen`
+    interrupt  has no reply
+A message with no `id` carries `output`, styled lines to print, or `progress`, a passing word on a long wait.
+"""
+
+import hashlib
+import json
+import os
+import socket
+import stat
+from pathlib import Path
+from typing import Any, TypeAlias
+
+from rlterm.core.errors import Error
+
+Message: TypeAlias = dict[str, Any]
+Line: TypeAlias = list[tuple[str, str]]  # text and a Rich style
+
+PROTOCOL = 1
+
+
+def encode(message: Message) -> bytes:
+    return json.dumps(message, separators=(",", ":")).encode() + b"\n"
+
+
+def private_folder() -> Path:
+    """Not XDG_RUNTIME_DIR, which goes at the last logout, nor TMPDIR, which can differ between logins."""
+    folder = Path(f"/tmp/rlterm-{os.getuid()}")
+    folder.mkdir(mode=0o700, exist_ok=True)
+    found = folder.lstat()
+    if not stat.S_ISDIR(found.st_mode) or found.st_uid != os.getuid() or found.st_mode & 0o077:
+        raise Error(f"{folder} must be a folder that is yours alone, with mode 700. Sessions listen there.")
+    return folder
+
+
+def address(session: Path) -> Path:
+    """A hash, because socket paths end at about a hundred bytes."""
+    return private_folder() / f"{hashlib.sha1(os.fsencode(session)).hexdigest()[:20]}.sock"
+
+
+def connect(session: Path) -> socket.socket | None:
+    """A connection to the session's host, if it is live."""
+    connection = socket.socket(socket.AF_UNIX)
+    connection.settimeout(5)
+    try:
+        connection.connect(str(address(session)))
+    except OSError:
+        connection.close()
+        return None
+    return connection
+
+
+def probe(session: Path) -> Message | None:
+    """A live session's `hello`, without becoming its viewer."""
+    if (connection := connect(session)) is None:
+        return None
+    with connection, connection.makefile("rb") as replies:
+        try:
+            connection.sendall(encode({"id": 0, "op": "hello"}))
+            return dict(json.loads(replies.readline()))
+        except (OSError, ValueError):
+            return None

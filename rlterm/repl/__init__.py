@@ -1,0 +1,1 @@
+"""The line REPL, and scripts piped into it."""

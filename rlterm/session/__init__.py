@@ -1,0 +1,5 @@
+"""A run as users handle it: stepping, training, going back, showing and saving."""
+
+from rlterm.session.session import Session
+
+__all__ = ["Session"]

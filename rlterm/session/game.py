@@ -1,0 +1,56 @@
+"""A game in the real Gymnasium env, played by the policy or by the user. The run learns nothing from it."""
+
+import dataclasses
+
+from rlterm.agents.base import Agent
+from rlterm.core.figures import Figure
+from rlterm.core.usercode import blamed
+from rlterm.core.words import number, plural
+
+
+class Game:
+    def __init__(self, agent: Agent, seed: int | None = None, latest: bool = False) -> None:
+        self.agent, self.task, self._latest = agent, agent.task, latest
+        self.env, self.returns = self.task.make(), list[float]()
+        self._policy_steps = -1
+        self.restart(seed)
+
+    def restart(self, seed: int | None = None) -> None:
+        """Begin an episode, with whatever the agent has learned by now."""
+        if self._policy_steps != self.agent.steps:
+            self.policy, self._policy_steps = self.agent.policy(self._latest), self.agent.steps
+        self.policy.reset()
+        with blamed(self.task.title):
+            self.observation, _ = self.env.reset(seed=seed)
+            self.proposal = self.policy.decide(self.observation)
+        self.t, self.total, self.ending, self.last_move = 0, 0.0, "", ""
+
+    def move(self, action: int | None = None) -> None:
+        """Take this action, or the policy's. After an episode's end, start the next instead."""
+        if self.ending:
+            self.restart()
+            return
+        if action is None:
+            action = self.proposal
+        elif action != self.proposal:
+            self.policy.overruled(action)
+        with blamed(self.task.title):
+            self.observation, reward, terminated, truncated, _ = self.env.step(action + self.task.action_space.start)
+            self.t, self.total = self.t + 1, self.total + float(reward)
+            self.last_move = f"{self.task.label(action)}, reward {number(float(reward))}"
+            self.ending = "ended" if terminated else "ran out of time" if truncated else ""
+            if self.ending:
+                self.returns.append(self.total)
+            else:
+                self.proposal = self.policy.decide(self.observation)
+
+    def scene(self) -> Figure:
+        return dataclasses.replace(self.task.scene(self.task.encode(self.observation), self.env), title="world")
+
+    def bars(self) -> Figure:
+        return self.agent.bars(self.policy.values, self.proposal)
+
+    def summary(self) -> str:
+        if self.ending:
+            return f"The episode {self.ending} after {plural(self.t, 'step')}, with return {number(self.total)}."
+        return f"Step {self.t:,}{self.last_move and ': '}{self.last_move}; return {number(self.total)}"

@@ -1,0 +1,88 @@
+"""Notes, tables and explanations."""
+
+import math
+import re
+
+from rich.cells import cell_len, chop_cells
+
+from rlterm.core.figures import Explanation, Note, Phrase, Sheet
+from rlterm.core.words import number
+from rlterm.views.canvas import Line, Room, draw, fitted, length, merged, span, window
+
+_SPELT = str.maketrans({"α": "alpha", "γ": "gamma", "δ": "delta", "λ": "lambda", "Σ": "sum ", "π": "pi", "·": "*"})
+
+
+def wrapped(line: Line, width: int, hang: int = 0) -> list[Line]:
+    """Break at spaces, with later lines indented by `hang`."""
+    if length(line) <= width:
+        return [line]
+    hang = min(hang, width // 2)
+    lines: list[Line] = [[]]
+    used = 0
+    for text, style in line:
+        for word in re.findall(r"[^ ]+ *| +", text):
+            for piece in chop_cells(word, width - hang) if cell_len(word.rstrip()) > width - hang else [word]:
+                if used + cell_len(piece.rstrip()) > width:
+                    lines.append([(" " * hang, "")])
+                    used = hang
+                lines[-1].append((piece[: max(len(piece.rstrip()), width - used)], style))
+                used += cell_len(piece)
+    return [merged(line) for line in lines]
+
+
+@draw.register
+def _note(note: Note, room: Room) -> list[Line]:
+    lines = [[span(phrase) for phrase in (line if isinstance(line, list) else [line])] for line in note.lines]
+    indents = [len(line[0][0]) - len(line[0][0].lstrip()) if line else 0 for line in lines]
+    return [part for line, hang in zip(lines, indents, strict=True) for part in wrapped(line, room.width, hang)]
+
+
+@draw.register
+def _explanation(why: Explanation, room: Room) -> list[Line]:
+    def spelt(text: str) -> str:
+        return text if room.unicode else text.replace(" ← ", " <- ").replace(",·)", ",.)").translate(_SPELT)
+
+    lines = wrapped([span(why.story)], room.width, 2)
+    if why.rule:
+        lines += wrapped([span((spelt(why.rule), "cool"))], room.width, 2)
+    if why.numbers:
+        total: Line = [(spelt(f"= {why.numbers} = "), ""), (number(why.result, 5), "bold")]
+        if why.error is not None:
+            total.append((spelt(f"   δ\u00a0{'+' if why.error > 0 else ''}{number(why.error)}"), "yellow"))
+        indent = min(why.rule.find("←"), room.width - length(total))
+        lines += wrapped([(" " * max(indent, 0), ""), *total], room.width, 2)
+    return lines + [part for note in why.notes for part in wrapped([span((spelt(note), "dim"))], room.width, 2)]
+
+
+@draw.register
+def _sheet(sheet: Sheet, room: Room) -> list[Line]:
+    shown = range(len(sheet.rows))
+    if sheet.focus is not None:
+        shown = window(len(sheet.rows), room.height - 1, sheet.focus + room.pan[0])
+    rows = [sheet.rows[i] for i in shown]
+    floats = [cell for row in rows for cell in row if isinstance(cell, float) and math.isfinite(cell)]
+    low, high = min(floats, default=0), max(floats, default=0)
+
+    def styled(cell: Phrase | int | float) -> tuple[str, str]:
+        if isinstance(cell, float):
+            return number(cell), room.heat(cell, low, high)
+        return (f"{cell:,}", "") if isinstance(cell, int) else span(cell)
+
+    table = [[span((header, "dim")) for header in sheet.headers]] * bool(sheet.headers)
+    table += [[styled(cell) for cell in row] for row in rows]
+    if not table:
+        return []
+    numeric = [isinstance(cell, int | float) for cell in rows[0]] if rows else [False] * len(table[0])
+    widths = [max(cell_len(text) for text, _ in column) for column in zip(*table, strict=True)]
+    gap = 2 if sum(widths) + 2 * len(widths) <= room.width or room.width > 50 else 1
+    lines: list[Line] = []
+    for place, cells in enumerate(table, shown.start - bool(sheet.headers)):
+        line: Line = [("▸" if place == sheet.focus else " ", "bold")] * (sheet.focus is not None)
+        for column, ((text, style), width) in enumerate(zip(cells, widths, strict=True)):
+            if numeric[column]:
+                line.append((text.rjust(width + gap - 1) + " ", style))
+            elif column < len(cells) - 1:
+                line += fitted([(text, style)], width + gap)
+        # A last column of prose wraps under itself.
+        lines += [line] if numeric[-1] else wrapped([*line, cells[-1]], room.width, length(line))
+    return lines

@@ -1,0 +1,46 @@
+"""Ways to drive rlterm as a user would, and to compare runs."""
+
+import json
+import subprocess
+import sys
+import time
+
+import numpy as np
+
+RLTERM = [sys.executable, "-m", "rlterm"]
+
+
+def rlterm(*words, script=None, status=0):
+    done = subprocess.run([*RLTERM, *map(str, words)], input=script or "", capture_output=True, text=True, timeout=240)
+    assert done.returncode == status, done.stdout + done.stderr
+    return done
+
+
+def rlterm_json(*words):
+    return json.loads(rlterm(*words, "--json").stdout)
+
+
+def repl(script, *words, status=0):
+    done = rlterm("repl", *words, script=script, status=status)
+    return done.stdout + done.stderr
+
+
+def eventually(condition, seconds=60):
+    deadline = time.monotonic() + seconds
+    while not (result := condition()):
+        assert time.monotonic() < deadline, "it did not happen in time"
+        time.sleep(0.02)
+    return result
+
+
+def assert_same(one, other):
+    """Two states, bit for bit."""
+    assert one.keys() == other.keys()
+    for name in one:
+        assert one[name].dtype == other[name].dtype, name
+        assert np.array_equal(one[name], other[name]), name
+
+
+def evaluate_shown(numbers):
+    """The value of an equation as the screen writes it."""
+    return eval(numbers.translate(str.maketrans("·−[]²", "*-() ")), {"__builtins__": {"max": max}})
