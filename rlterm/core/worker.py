@@ -1,0 +1,110 @@
+"""An object in a helper process, for work that holds the GIL, behind the same two calls as one kept here."""
+
+import contextlib
+import os
+import socket
+import subprocess
+import sys
+import threading
+import weakref
+from collections import deque
+from collections.abc import Callable
+from multiprocessing.connection import Connection
+from typing import Any
+
+from rlterm.core.errors import Error
+
+
+def cores() -> int:
+    """How many cores this process may use."""
+    return len(os.sched_getaffinity(0)) if hasattr(os, "sched_getaffinity") else os.cpu_count() or 1
+
+
+class Worker:
+    """`make(*args)`, whose methods are called with `send` and answer, in order, to `receive`.
+
+    This one lives in the caller's process and does the work in `receive`.
+    """
+
+    def __init__(self, make: Callable[..., object], *args: object) -> None:
+        self._target, self._calls = make(*args), deque[tuple[str, tuple[object, ...]]]()
+
+    def send(self, method: str, *args: object) -> None:
+        self._calls.append((method, args))
+
+    def receive(self) -> Any:
+        method, args = self._calls.popleft()
+        return getattr(self._target, method)(*args)
+
+    def call(self, method: str, *args: object) -> Any:
+        self.send(method, *args)
+        return self.receive()
+
+    def close(self) -> None:
+        pass
+
+
+class Helper(Worker):
+    """A worker in its own process, which ends when this object or this process does.
+
+    `make` must be importable by name. Keep one call in flight: two large ones could block each other.
+    """
+
+    def __init__(self, make: Callable[..., object], *args: object) -> None:
+        ours, theirs = socket.socketpair()
+        # subprocess, unlike multiprocessing, works inside the app and does not run the user's script again.
+        with theirs:
+            process = subprocess.Popen(
+                [sys.executable, "-P", "-m", __name__, str(theirs.fileno())],
+                env={**os.environ, "PYTHONPATH": os.pathsep.join(filter(None, sys.path)), "OPENBLAS_NUM_THREADS": "1"},
+                stdin=subprocess.PIPE,
+                pass_fds=[theirs.fileno()],
+                start_new_session=True,  # out of reach of Ctrl-C
+            )
+        self.pid, self._line = process.pid, Connection(ours.detach())
+        self._end = weakref.finalize(self, _end, process, self._line)
+        self._line.send((make, args))
+
+    def send(self, method: str, *args: object) -> None:
+        with contextlib.suppress(OSError):  # `receive` will say so
+            self._line.send((method, args))
+
+    def receive(self) -> Any:
+        try:
+            answer = self._line.recv()
+        except (EOFError, OSError):
+            raise Error("a helper process has died, perhaps killed for want of memory.") from None
+        if isinstance(answer, Exception):
+            raise answer
+        return answer
+
+    def close(self) -> None:
+        self._end()
+
+
+def _end(process: "subprocess.Popen[bytes]", line: Connection) -> None:
+    line.close()
+    with process:
+        process.kill()
+
+
+def _serve(line: Connection) -> None:
+    def follow_parent() -> None:
+        os.read(0, 1)  # returns only when the parent's end of the pipe closes
+        os._exit(0)
+
+    threading.Thread(target=follow_parent, daemon=True).start()
+    with contextlib.suppress(EOFError, ConnectionError):
+        make, args = line.recv()
+        target = make(*args)
+        while True:
+            method, args = line.recv()
+            try:
+                answer = getattr(target, method)(*args)
+            except Exception as error:
+                answer = error
+            line.send(answer)
+
+
+if __name__ == "__main__":
+    _serve(Connection(int(sys.argv[1])))
