@@ -23,6 +23,10 @@ SHORT_NAMES: dict[str, tuple[str, dict[str, Any]]] = {
     "taxi": ("Taxi-v4", {}),
     "blackjack": ("Blackjack-v1", {}),
     # Atari
+    "pong": ("ALE/Pong-v5", {}),
+    "pong-classic": ("ALE/Pong-v5", {"repeat_action_probability": 0.0, "noops": 30}),
+    "flickering-pong": ("ALE/Pong-v5", {"repeat_action_probability": 0.0, "noops": 30, "flicker": 0.5}),
+    "montezuma": ("ALE/MontezumaRevenge-v5", {}),
     # Vectors
     "cartpole": ("CartPole-v1", {}),
     "mountaincar": ("MountainCar-v0", {}),
@@ -32,6 +36,7 @@ SHORT_NAMES: dict[str, tuple[str, dict[str, Any]]] = {
 
 # The task for each env class that rlterm knows, by the class's name.
 _TASKS = {
+    "AtariEnv": "atari:Atari",
     "FrozenLakeEnv": "lake:Lake",
     "CliffWalkingEnv": "toy_text:Cliff",
     "TaxiEnv": "toy_text:Taxi",

@@ -1,0 +1,102 @@
+"""The games of the Arcade Learning Environment: their actions, keys and pictures."""
+
+from collections.abc import Sequence
+from functools import cached_property
+from typing import Any, SupportsFloat
+
+import gymnasium as gym
+import numpy as np
+
+from rlterm.core.arrays import Array
+from rlterm.core.errors import Error
+from rlterm.core.figures import Figure, Picture
+from rlterm.core.settings import real, whole
+from rlterm.envs.emulator import Rules
+from rlterm.envs.task import Task
+from rlterm.envs.worlds import Env
+
+_KEYS = {"up": "up", "down": "down", "left": "left", "right": "right"}
+_KEYS |= {"fire": "f", "left_fire": "z", "right_fire": "x"}
+_KEYS |= {"upleft": "7", "upright": "9", "downleft": "1", "downright": "3"}
+_PONG = {"right": "up", "left": "down", "right_fire": "up_fire", "left_fire": "down_fire"}  # as the paddle moves
+_ONLY = {"obs_type": "rgb", "continuous": False, "sound_obs": False}
+
+
+class NoopsAndFlicker(gym.Wrapper[Any, Any, Any, Any]):
+    """Idles for up to `noops` steps after a reset, and blanks each observation with the chance `flicker`."""
+
+    def __init__(self, env: Env, noops: int, flicker: float) -> None:
+        super().__init__(env)
+        self._noops, self._flicker = noops, flicker
+
+    def _seen(self, screen: Array) -> Array:
+        return np.zeros_like(screen) if self.np_random.random() < self._flicker else screen
+
+    def reset(self, **options: Any) -> tuple[Array, dict[str, Any]]:
+        screen, info = self.env.reset(**options)
+        for _ in range(self.np_random.integers(self._noops + 1)):
+            screen, *_, info = self.env.step(0)
+        return self._seen(screen), info
+
+    def step(self, action: int) -> tuple[Array, SupportsFloat, bool, bool, dict[str, Any]]:
+        screen, reward, terminated, truncated, info = self.env.step(action)
+        return self._seen(screen), reward, terminated, truncated, info
+
+
+class Atari(Task):
+    score = "score"
+    episodes = 10
+    pace = 30.0
+    real_time = True
+    idle_action = 0
+    own_arguments = ("noops", "flicker")
+    variables = ()
+
+    def __init__(self, name: str, spec: gym.envs.registration.EnvSpec, args: dict[str, Any]) -> None:
+        self._given = given = {"frameskip": 4, "repeat_action_probability": 0.25, **spec.kwargs, **args}
+        for key, value in _ONLY.items():
+            if given.get(key, value) != value:
+                raise Error(f"rlterm plays Atari games from the screen with a joystick, so env.{key} must be {value}.")
+        self.game: str = given["game"]
+        self.frameskip = whole("env.frameskip", given["frameskip"], 1, 1000)
+        self.sticky = real("env.repeat_action_probability", given["repeat_action_probability"], 0, 1)
+        self.noops = whole("env.noops", given.get("noops", 0), 0, 1000)
+        self.flicker = real("env.flicker", given.get("flicker", 0), 0, 1)
+        frames = given.get("max_num_frames_per_episode") or 108_000
+        self._frame_limit = whole("env.max_num_frames_per_episode", frames, 1, 10**9)
+        self.fallback_limit = -(-self._frame_limit // self.frameskip)
+        self.rewards = (-1, 1) if self.game == "pong" else None
+        super().__init__(name, spec, args)
+
+    def make(self, **overrides: Any) -> Env:
+        args = {key: value for key, value in {**self.args, **overrides}.items() if key not in self.own_arguments}
+        env = gym.make(self.spec, **{**args, "disable_env_checker": True, "max_episode_steps": -1})
+        if self.noops or self.flicker:
+            env = NoopsAndFlicker(env, self.noops, self.flicker)
+        return gym.wrappers.TimeLimit(env, self.limit)
+
+    @cached_property
+    def rules(self) -> Rules:
+        """For `Emulator`."""
+        inner: Any = self.env.unwrapped
+        buttons = tuple(action.value for action in inner._action_set)
+        mode, difficulty = self._given.get("mode"), self._given.get("difficulty")
+        chances = self.sticky, self.noops, self.flicker
+        return Rules(self.game, mode, difficulty, buttons, self.frameskip, *chances, self.limit, self._frame_limit)
+
+    @cached_property
+    def actions(self) -> Sequence[str]:
+        inner: Any = self.env.unwrapped
+        names = [name.lower().replace("fire", "_fire").lstrip("_") for name in inner.get_action_meanings()]
+        return [_PONG.get(name, name) for name in names] if self.game == "pong" and len(names) < 18 else names
+
+    @cached_property
+    def keys(self) -> tuple[str, ...]:  # type: ignore[override]
+        return tuple(_KEYS.get(name, "") for name in self.actions)
+
+    def scene(self, observation: Array, env: Env | None = None) -> Figure:
+        return Picture(observation, aspect=1.0)
+
+    def facts(self) -> str:
+        facts = {"sticky": self.sticky, "no-ops": self.noops, "flicker": self.flicker}
+        return ", ".join(f"{name} {value:g}" for name, value in facts.items() if value) or "no sticky actions"
