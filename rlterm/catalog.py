@@ -32,6 +32,8 @@ ALGORITHMS = {
     "value-iteration": Algorithm("tabular.planning:ValueIteration", "solves a known model", _MODELS),
     "policy-iteration": Algorithm("tabular.planning:PolicyIteration", "evaluates and improves in turn", _MODELS),
     # Linear functions
+    "semi-gradient-td": Algorithm("linear.semi_gradient_td:SemiGradientTD", "linear, learning at each step", _CONTROL),
+    "gradient-mc": Algorithm("linear.gradient_mc:GradientMC", "linear, learning from whole episodes", _CONTROL),
     # Networks
     # Search
 }

@@ -187,7 +187,7 @@ class Custom(Interacting, tables.Tables):
     def gauges(self) -> dict[str, float]:
         if (v := self.v) is None or not isinstance(gamma := getattr(self.own, "gamma", None), float | int):
             return {}
-        return tables.distance(self.task, v, tables.optimal_values(self.task, float(gamma)))
+        return tables.distance(self.task, v, tables.true_values(self.task, float(gamma)))
 
     def curves(self) -> list[Series]:
         return [self.curve("return", self.task.score), self.curve("error", "TD error"), self.curve(tables.DISTANCE)]

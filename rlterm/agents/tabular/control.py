@@ -106,7 +106,7 @@ class Control(Interacting, tables.Tables):
         return {"q": self.q}
 
     def gauges(self) -> dict[str, float]:
-        truth = tables.optimal_values(self.task, self.settings.gamma)
+        truth = tables.true_values(self.task, self.settings.gamma)
         return {} if truth is None else tables.distance(self.task, self.v, truth)
 
     def here(self) -> int:

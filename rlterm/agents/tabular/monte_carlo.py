@@ -27,7 +27,6 @@ from rlterm.core.random import generator
 from rlterm.core.settings import setting
 from rlterm.core.tape import Row, Tape
 from rlterm.core.words import plural, term
-from rlterm.envs import exact
 from rlterm.envs.task import Task
 
 OPERANDS = ("first_state", "first_action", "first_return", "updates")
@@ -120,7 +119,6 @@ class MonteCarloPrediction(Interacting, tables.Tables):
         self.v, self.visits = np.zeros(task.states), np.zeros(task.states, np.int64)
         self.episode, self.rng = blank_episode(task, self.world.observation), generator(seed, "agent")
         self._to_come = np.zeros((task.states, 1), np.int32)
-        self._truths: dict[float, Array | None] = {}
         self.start_tape(OPERANDS, [tables.DISTANCE], gauge_every=max(1024, 16 * task.states))
 
     @classmethod
@@ -152,10 +150,7 @@ class MonteCarloPrediction(Interacting, tables.Tables):
         return {"v": self.v}
 
     def gauges(self) -> dict[str, float]:
-        gamma, model = self.settings.gamma, self.task.model
-        if model is not None and self.task.states <= tables.MAX_GAUGED_STATES and gamma not in self._truths:
-            self._truths[gamma] = exact.state_values(model, gamma, self.given)
-        return tables.distance(self.task, self.v, self._truths.get(gamma))
+        return tables.distance(self.task, self.v, tables.true_values(self.task, self.settings.gamma, self.given))
 
     def curves(self) -> list[Series]:
         return [self.curve(tables.DISTANCE), self.curve("error"), self.curve("return", self.task.score)]

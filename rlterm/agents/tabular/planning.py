@@ -153,7 +153,7 @@ class ValueIteration(tables.Tables):
         return {"v": self.v, "q": self.q}
 
     def gauges(self) -> dict[str, float]:
-        truth = tables.optimal_values(self.task, self.settings.gamma)
+        truth = tables.true_values(self.task, self.settings.gamma)
         return {_START_VALUE: self.model.at_start(self.v), **tables.distance(self.task, self.v, truth)}
 
     def curves(self) -> list[Series]:

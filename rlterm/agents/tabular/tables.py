@@ -36,11 +36,17 @@ def suitable_gamma(task: Task) -> float:
     return 0.99
 
 
-@lru_cache(maxsize=2)
-def optimal_values(task: Task, gamma: float) -> Array | None:
+def true_values(task: Task, gamma: float, policy: Array | None = None) -> Array | None:
+    """A policy's values, or the optimal ones, if the model is known and small."""
     if task.model is None or task.states > MAX_GAUGED_STATES:
         return None
-    return exact.state_values(task.model, gamma)
+    return _solved(task, gamma, b"" if policy is None else policy.tobytes())
+
+
+@lru_cache(maxsize=4)
+def _solved(task: Task, gamma: float, policy: bytes) -> Array | None:
+    assert task.model is not None
+    return exact.state_values(task.model, gamma, np.frombuffer(policy).reshape(-1, len(task.actions)).copy())
 
 
 @lru_cache(maxsize=2)

@@ -1,0 +1,41 @@
+"""The linear methods' defaults for each kind of task."""
+
+from typing import Any
+
+from rlterm.agents.tabular.tables import suitable_gamma
+from rlterm.envs.control import Acrobot, CartPole, MountainCar
+from rlterm.envs.task import Task
+
+
+def _over(budget: int, alpha: float = 0.01, **settings: Any) -> dict[str, Any]:
+    """Schedules that span the whole budget. The step size never reaches 0, so that more training still learns."""
+    steps = {"budget": budget, "alpha_steps": budget, "epsilon_steps": budget}
+    return {**steps, "alpha": alpha, "alpha_end": alpha / 100, **settings}
+
+
+def _general(task: Task) -> dict[str, Any]:
+    if task.states:
+        budget = 300_000 if task.model is None else 10_000_000
+        return _over(budget, features="one-hot", alpha=0.05, gamma=suitable_gamma(task))
+    basis = {"features": "tiles", "alpha": 0.02} if len(task.variables) <= 4 else {"features": "fourier", "alpha": 1e-3}
+    return _over(300_000, epsilon=0.5, epsilon_end=0.02, **basis)
+
+
+def semi_gradient_td(task: Task) -> dict[str, Any]:
+    if isinstance(task, CartPole):
+        return _over(1_000_000, epsilon=0.5)
+    if isinstance(task, MountainCar):
+        return _over(1_000_000, features="tiles", alpha=0.01, trace=0.9, gamma=1, epsilon=0)
+    if isinstance(task, Acrobot):
+        return _over(500_000, features="tiles", tiles=3, alpha=0.01, trace=0.9, gamma=1, epsilon=0)
+    return _general(task)
+
+
+def gradient_mc(task: Task) -> dict[str, Any]:
+    if isinstance(task, CartPole):
+        return _over(1_000_000, epsilon=0.5)
+    if isinstance(task, MountainCar):
+        return _over(3_000_000, features="tiles", alpha=0.003, gamma=1, epsilon=0.05)
+    if isinstance(task, Acrobot):
+        return _over(2_000_000, features="tiles", tiles=3, alpha=0.003, gamma=1, epsilon=0.05)
+    return _general(task)

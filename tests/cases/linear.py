@@ -1,0 +1,8 @@
+from tests.cases.case import Case
+
+CASES = [
+    Case("cartpole", "semi-gradient-td", 2500),
+    Case("cartpole", "gradient-mc", 2500, {"features": "fourier"}),
+    Case("mountaincar", "semi-gradient-td", 2500),
+    Case("frozenlake8x8", "semi-gradient-td", 2500, {"policy": "optimal", "features": "polynomial", "trace": 0.5}),
+]
