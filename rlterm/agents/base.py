@@ -64,6 +64,11 @@ class Agent(ABC):
         return ""
 
     @classmethod
+    def adjusted(cls, task: Task) -> Task:
+        """The task as this algorithm runs it."""
+        return task
+
+    @classmethod
     def defaults(cls, task: Task) -> dict[str, Any]:
         """The settings that suit this task, where they differ from the class's."""
         return {}
@@ -93,6 +98,10 @@ class Agent(ABC):
 
         An `action` other than NO_ACTION replaces the agent's choice. It comes only with a single step.
         """
+
+    def until_move(self) -> int:
+        """Steps up to and including the next real move. More than one for an agent that searches first."""
+        return 1
 
     def gauges(self) -> dict[str, float]:
         """Values for those of the agent's curves that are too costly to plot at every step."""
@@ -155,6 +164,10 @@ class Agent(ABC):
     def action_values(self) -> Array | None:
         """What each action is thought to be worth from where the agent stands."""
         return None
+
+    def network(self, latest: bool = False) -> Any:
+        """The torch module that `policy` plays."""
+        return self.net
 
     def dead_units(self) -> dict[str, float]:
         """For each layer, the share of its units that no recent input makes active."""

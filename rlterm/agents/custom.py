@@ -1,6 +1,7 @@
 """A user's own agent: a plain Python class with `act` and `learn`, given everything a built-in one has."""
 
 import contextlib
+import copy
 import dataclasses
 import inspect
 import operator
@@ -74,9 +75,13 @@ class Custom(Interacting, tables.Tables):
             yield
 
     @property
+    def _table(self) -> Any:
+        return getattr(self.own, "q", getattr(self.own, "Q", None))
+
+    @property
     def q(self) -> Array | None:
         """The agent's table, if it keeps one as `q` or `Q`. A dict of rows or of pairs is read into a copy."""
-        table, shape = getattr(self.own, "q", getattr(self.own, "Q", None)), self._visits.shape
+        table, shape = self._table, self._visits.shape
         if isinstance(table, dict) and self.task.states:
             entries, table = table, np.zeros(shape)
             with contextlib.suppress(IndexError, ValueError, TypeError):
@@ -93,12 +98,22 @@ class Custom(Interacting, tables.Tables):
 
     def entry(self, state: int, action: int) -> float:
         """One value, without reading a whole dict."""
-        table: Any = getattr(self.own, "q", getattr(self.own, "Q", None))
+        table = self._table
         with contextlib.suppress(LookupError, TypeError):
             if isinstance(table, dict):
                 return float(table[state][action] if state in table else table.get((state, action), 0))
             return float(table[state][action])
         return 0.0
+
+    def set_entry(self, state: int, action: int, value: float) -> None:
+        table = self._table
+        if not isinstance(table, dict):
+            table[state][action] = value
+        elif isinstance(next(iter(table), None), tuple):
+            table[state, action] = value
+        else:
+            row: Any = table.setdefault(state, copy.copy(next(iter(table.values()))))
+            row[action] = value
 
     # The loop's learner
 

@@ -4,7 +4,7 @@ import sys
 
 import click
 
-from rlterm.cli import interactive, sessions, training
+from rlterm.cli import experiments, interactive, sessions, training
 from rlterm.cli.common import Rlterm
 from rlterm.core.errors import Error
 from rlterm.core.words import printable
@@ -27,6 +27,7 @@ for _command in (
     sessions.ls,
     sessions.stop,
     sessions.rm,
+    experiments.sweep,
 ):
     rlterm.add_command(_command)
 

@@ -55,11 +55,11 @@ def print_json(value: Any) -> None:
     print(json.dumps(finite(value)))
 
 
-def print_shown(result: Any) -> None:
+def print_figure(figure: Any) -> None:
     import shutil
 
     from rlterm.link import terminal
     from rlterm.views import Room
     from rlterm.views.view import printed
 
-    terminal.show(printed(result.figure(), Room(*terminal.room(shutil.get_terminal_size((100, 24))))))
+    terminal.show(printed(figure, Room(*terminal.room(shutil.get_terminal_size((100, 24))))))

@@ -3,11 +3,10 @@
 import os
 import signal
 import time
-from pathlib import Path
 
 import click
 
-from rlterm.cli.common import Count, json_option, print_json, print_shown, trust_option
+from rlterm.cli.common import Count, json_option, print_figure, print_json, trust_option
 from rlterm.core.errors import Error
 from rlterm.core.words import printable
 from rlterm.link import wire
@@ -15,24 +14,6 @@ from rlterm.link.listing import describe
 from rlterm.store import places
 
 _STOP_SECONDS = 60
-
-
-def _save_if_live(path: Path) -> None:
-    import asyncio
-
-    from rlterm.link.client import Link
-    from rlterm.repl import script
-
-    async def run() -> None:
-        link = Link("script", lambda message: None)
-        await link.start(connection)
-        try:
-            await script.quietly(link, "save")
-        finally:
-            await link.close()
-
-    if connection := wire.connect(path):
-        asyncio.run(run())
 
 
 @click.command("eval")
@@ -45,12 +26,12 @@ def eval_(session: str, episodes: int | None, latest: bool, as_json: bool, trust
     """Play a session's policy in the real Gymnasium env."""
     from rlterm.session import Session
 
-    _save_if_live(path := places.existing(session))
+    wire.request_save(path := places.existing(session))
     result = Session.open(path, trust).evaluate(episodes, latest)
     if as_json:
         print_json({key: value for key, value in vars(result).items() if key != "returns"})
     else:
-        print_shown(result)
+        print_figure(result.figure())
 
 
 @click.command()

@@ -10,6 +10,8 @@ from rlterm.commands.interpreter import LIVE_NAMES, Interpreter
 from rlterm.commands.table import COMMANDS, recognise
 from rlterm.commands.viewer import Viewer
 from rlterm.core.errors import Error, spelling
+from rlterm.envs.registry import SHORT_NAMES
+from rlterm.session import panels
 from rlterm.store import places
 
 
@@ -36,9 +38,6 @@ def complete(interpreter: Interpreter, viewer: Viewer, text: str) -> tuple[int, 
 
 
 def _arguments(viewer: Viewer, name: str, earlier: list[str], word: str) -> Iterable[str]:
-    from rlterm.envs.registry import SHORT_NAMES
-    from rlterm.session import panels
-
     files = glob.glob(f"{glob.escape(word)}*") if word else []  # noqa: PTH207
     if name == "new":
         if len(earlier) < 2:

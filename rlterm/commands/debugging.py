@@ -1,11 +1,16 @@
 """Commands that go back, stop, and ask why."""
 
+from pathlib import Path
+
 from rlterm.commands.table import command
 from rlterm.commands.viewer import Scrubbing, Viewer
 from rlterm.core.errors import Error
 from rlterm.core.figures import Note
 from rlterm.core.settings import whole
 from rlterm.core.words import plural
+from rlterm.session import Session, reports
+from rlterm.store import places
+from rlterm.store.manifest import read_manifest
 from rlterm.views import Shown, View, message
 
 
@@ -73,3 +78,47 @@ def unbreak(viewer: Viewer, number: int | None = None) -> Shown:
     """Remove breakpoint N, or all of them."""
     viewer.session.unbreak(number)
     return _breakpoints(viewer)
+
+
+@command("debug", key="d")
+def doctor(viewer: Viewer) -> Shown:
+    """Say what is wrong, and how to fix it."""
+    return viewer.session.doctor()
+
+
+@command("debug", "[RULE]")
+def check(viewer: Viewer, rule: str = "q-learning") -> Shown:
+    """Test your own agent's update rule.
+
+    It gets the same transitions as the built-in q-learning, sarsa or expected-sarsa, and the first update
+    that differs is shown. A script then ends with status 1.
+    """
+    result = viewer.session.check(rule)
+    if not result:
+        viewer.say(result)
+        raise Error(f"{result.name} is not {result.rule}.")
+    return result
+
+
+@command("debug", "A [B ...]")
+def compare(viewer: Viewer, first: str, *others: str) -> Shown:
+    """Compare curves, settings and policies.
+
+    With one name, the other run is this one. Add `trust` for runs of another agent file than this run's.
+    """
+    workspace, names = viewer.workspace, [str(name) for name in (first, *others) if name != "trust"]
+    paths = [places.existing(name) for name in names]
+    if len(paths) == 1:
+        paths.insert(0, workspace.path if viewer.session else Path())
+    runs: dict[str, Session] = {}
+    for path in dict.fromkeys(paths):
+        if workspace.current and path == workspace.path:
+            runs[path.stem] = workspace.current
+            continue
+        workspace.have_saved(path)
+        saved, ours = read_manifest(path), workspace.current
+        known = ours is not None and (saved["env"], saved["algo"]) == (ours.task.name, ours.algo)
+        runs[str(path) if path.stem in runs else path.stem] = Session.open(path, known or "trust" in others)
+    if len(runs) < 2:
+        raise Error("give two different runs to compare.")
+    return reports.comparison(runs)

@@ -8,6 +8,8 @@ from typing import Any
 from rlterm.commands.table import command
 from rlterm.commands.viewer import Redirect, Viewer
 from rlterm.core.errors import Error, find
+from rlterm.session import Session
+from rlterm.session.setup import split_env_args
 from rlterm.store import lock, places
 from rlterm.views import Shown, message
 
@@ -32,15 +34,13 @@ def new(viewer: Viewer, env: str, algo: str, /, **settings: Any) -> Shown:
     Settings go to the agent, or with `env.` before them to the environment.
     `seed=3` seeds it and `name=mine` names it. ENV and ALGO may be your own, as `file.py:Class`.
     """
-    from rlterm.session import Session
-
     given = settings.pop("env_args", None) or {}
     settings |= {f"env.{key}": value for key, value in given.items()}
     _make_room(viewer, "new", env, algo, *(f"{key}={value}" for key, value in settings.items()))
     name, seed = settings.pop("name", None), settings.pop("seed", 0)
     if name is not None and places.path_for(name).exists():
         raise Error(f"there is already a session named {name}. Open it, or choose another name.")
-    env_args = {key[4:]: settings.pop(key) for key in list(settings) if key.lower().startswith("env.")}
+    env_args, settings = split_env_args(settings)
     session, workspace = Session(env, algo, seed, env_args, **settings), viewer.workspace
     workspace.take(session, *workspace.reserve(name, session.task.name.rpartition(":")[2].rpartition("/")[2]))
     gamma = f", gamma {session.settings.gamma:g}" if hasattr(session.settings, "gamma") else ""
@@ -57,8 +57,6 @@ def open_(viewer: Viewer, name: str, trust: object = False) -> Shown:
     Give its name or path. An example opens as a copy.
     A session made with someone's own agent or env runs their file, so it opens only with `trust`.
     """
-    from rlterm.session import Session
-
     workspace, path, trusted = viewer.workspace, places.existing(name), _flag(trust, "trust")
     if workspace.current and path == workspace.path:
         return message(f"{path.stem} is the open session.")
@@ -125,3 +123,15 @@ def fork(viewer: Viewer, name: str | None = None) -> Shown:
         raise
     workspace.take(twin, path, held)
     return message(f"Now in {path.stem}, a copy of {original} at {twin.agent.unit} {twin.steps:,}.")
+
+
+@command("sessions", "FILE [WHAT] [overwrite]")
+def export(viewer: Viewer, file: str, *words: str, overwrite: bool = False) -> Shown:
+    """Write a file, as its ending says.
+
+    .csv and .json hold the curves, or the table WHAT (q, v, visits, w). .npz holds every array, .safetensors the
+    weights, .gif an episode, .svg the screen or the panel WHAT, .tensorboard a log folder, .rlterm the run
+    without its replay.
+    """
+    what = next((word for word in words if word != "overwrite"), "")
+    return message(f"Wrote {viewer.session.export(file, what, overwrite or 'overwrite' in words)}")

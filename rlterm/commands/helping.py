@@ -7,6 +7,9 @@ from rlterm.commands.table import COMMANDS, command
 from rlterm.commands.viewer import Viewer
 from rlterm.core.errors import find
 from rlterm.core.figures import Figure, Note, Phrase, Sheet, Stack
+from rlterm.core.tape import COLUMNS
+from rlterm.envs.registry import SHORT_NAMES
+from rlterm.session import panels
 from rlterm.views import Shown, View
 
 GROUPS = ("learn", "look", "debug", "sessions", "help")
@@ -34,10 +37,6 @@ def _overview(viewer: Viewer) -> Figure:
 
 def _appendix(viewer: Viewer, name: str) -> list[Figure]:
     """The words that may follow a command."""
-    from rlterm.core.tape import COLUMNS
-    from rlterm.envs.registry import SHORT_NAMES
-    from rlterm.session import panels
-
     if name == "new":
         envs = Note([f"Environments: {', '.join(SHORT_NAMES)}, or any Gymnasium id."])
         return [envs, _glossary({name: entry.summary for name, entry in catalog.ALGORITHMS.items()})]

@@ -7,6 +7,8 @@ from rlterm.commands.viewer import Panel, Playing, Viewer
 from rlterm.core.errors import Error, find
 from rlterm.core.figures import Note, Stack
 from rlterm.core.settings import real
+from rlterm.session import panels
+from rlterm.session.game import Game
 from rlterm.views import Shown, View
 
 _DIRECTIONS = {"up": (-1, 0), "down": (1, 0), "left": (0, -1), "right": (0, 1)}
@@ -26,8 +28,6 @@ def show(viewer: Viewer, panel: str | None = None, *args: object) -> Shown | Non
     With no name, the main screen.
     `show next` steps through them, and `show none` puts away a panel, a game or the timeline.
     """
-    from rlterm.session import panels
-
     session, names = viewer.session, list(panels.available(viewer.session))
     if panel == "none":
         viewer.look_at(None)
@@ -56,8 +56,6 @@ def zoom(viewer: Viewer) -> None:
 
 def _game(viewer: Viewer, latest: bool) -> Playing:
     """The game on show, so that control can pass back and forth, or else a new one."""
-    from rlterm.session.game import Game
-
     if not isinstance(viewer.mode, Playing) or latest or viewer.kind == "script":
         seed = viewer.session.seed if viewer.kind == "script" else None
         viewer.look_at(Playing(Game(viewer.session.agent, seed, latest), viewer.session.task.pace, by_user=False))

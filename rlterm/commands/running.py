@@ -8,6 +8,7 @@ from rlterm.commands.viewer import Playing, Viewer
 from rlterm.core.errors import Error
 from rlterm.core.figures import Note, Stack
 from rlterm.core.words import duration, plural
+from rlterm.session.training import Training
 from rlterm.views import Shown, View, message
 
 
@@ -15,6 +16,12 @@ from rlterm.views import Shown, View, message
 def step(viewer: Viewer, count: int = 1) -> Shown:
     """Take N steps and explain each update."""
     return viewer.take_over().step(count)
+
+
+@command("learn", key="m")
+def move(viewer: Viewer) -> Shown:
+    """Finish a search, and make its move."""
+    return viewer.take_over().move()
 
 
 @command("learn", key="e")
@@ -52,8 +59,6 @@ def train(viewer: Viewer, steps: int | None = None, *, seconds: float | None = N
 
     It takes the default budget, or STEPS more, or T seconds. Training goes on when you leave or the connection drops.
     """
-    from rlterm.session.training import Training
-
     workspace, session = viewer.workspace, viewer.session
     job = Training(session, steps, seconds)
     session.advance(0)  # refuse now, rather than later, a table that holds a NaN

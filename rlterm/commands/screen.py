@@ -2,7 +2,6 @@
 
 import time
 from pathlib import Path
-from typing import TYPE_CHECKING
 
 from rlterm.commands.table import COMMANDS
 from rlterm.commands.tour import next_line
@@ -10,13 +9,11 @@ from rlterm.commands.viewer import FRAME_SECONDS, Panel, Playing, Scrubbing, Vie
 from rlterm.core.errors import Error
 from rlterm.core.figures import Dashboard, Figure, Note, Phrase
 from rlterm.core.words import brief, number, plural
+from rlterm.session import Session, panels
 from rlterm.views import Line, Room, draw, message
 from rlterm.views.canvas import fitted, length, span
 from rlterm.views.layout import boxed
 from rlterm.views.plots import spark
-
-if TYPE_CHECKING:
-    from rlterm.session import Session
 
 Key = tuple[str, str, str]  # the key, the text that it submits, and its label in the footer if it has one
 
@@ -38,7 +35,9 @@ def keys(viewer: Viewer) -> list[Key]:
         return touring + list(usual.values())
     if workspace.job:
         usual["t"] = ("t", "pause", "pause")
-    ordered = [usual.pop(key) for key in "sbetwp"] + [("tab", "show next", "panels"), ("c", "show chart", "")]
+    if workspace.current.agent.unit == "simulation":
+        usual["m"] = ("m", "move", "move")
+    ordered = [usual.pop(key) for key in "smbetwp"] + [("tab", "show next", "panels"), ("c", "show chart", "")]
     ordered += [*usual.values(), *((arrow, f"scroll {arrow}", "") for arrow in _ARROWS)]
     own: list[Key] = []
     if isinstance(mode, Playing):
@@ -72,8 +71,6 @@ def palette(viewer: Viewer) -> list[tuple[str, str, bool]]:
         if (session and name not in ("scrub", "speed", "scroll")) or name in _SESSIONLESS
     ]
     if session:
-        from rlterm.session import panels
-
         entries += [(f"show {name}", panels.summary(panel), False) for name, panel in panels.available(session).items()]
     return entries
 
@@ -150,7 +147,7 @@ def _game(playing: Playing) -> Figure:
     return Dashboard([game.scene(), game.bars(), Note(lines, title="play" if playing.by_user else "watch")])
 
 
-def _figure(viewer: Viewer, session: "Session") -> Figure:
+def _figure(viewer: Viewer, session: Session) -> Figure:
     mode = viewer.mode
     if isinstance(mode, Scrubbing) and (mode.revision != session.revision or mode.timeline.agent is not session.agent):
         viewer.look_at(mode := None)

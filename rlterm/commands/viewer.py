@@ -3,15 +3,13 @@
 import time
 from collections.abc import Callable
 from dataclasses import dataclass, field
-from typing import TYPE_CHECKING, Literal
+from typing import Literal
 
 from rlterm.commands.workspace import Workspace
+from rlterm.session import Session
+from rlterm.session.game import Game
+from rlterm.session.timeline import Timeline
 from rlterm.views import Room, Shown
-
-if TYPE_CHECKING:
-    from rlterm.session import Session
-    from rlterm.session.game import Game
-    from rlterm.session.timeline import Timeline
 
 Kind = Literal["app", "repl", "script"]
 
@@ -35,14 +33,14 @@ class Panel:
 
 @dataclass
 class Scrubbing:
-    timeline: "Timeline"
+    timeline: Timeline
     index: int
     revision: int
 
 
 @dataclass
 class Playing:
-    game: "Game"
+    game: Game
     speed: float
     by_user: bool
     due: float = field(default_factory=time.monotonic)
@@ -80,7 +78,7 @@ class Viewer:
     say: Callable[[Shown], None] = lambda result: None
 
     @property
-    def session(self) -> "Session":
+    def session(self) -> Session:
         return self.workspace.session
 
     def look_at(self, mode: Panel | Scrubbing | Playing | None) -> None:
@@ -88,7 +86,7 @@ class Viewer:
             self.mode.game.env.close()
         self.mode, self.pan = mode, (0, 0)
 
-    def take_over(self) -> "Session":
+    def take_over(self) -> Session:
         """The session, paused and on show, for a command that moves it by hand."""
         self.workspace.pause()
         if not isinstance(self.mode, Panel):

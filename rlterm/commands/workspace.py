@@ -3,15 +3,13 @@
 import contextlib
 import time
 from pathlib import Path
-from typing import TYPE_CHECKING, Any
+from typing import Any
 
 from rlterm.core.errors import Error
+from rlterm.session import Session
+from rlterm.session.training import Training
 from rlterm.store import lock, places
 from rlterm.views import Shown, message
-
-if TYPE_CHECKING:
-    from rlterm.session import Session
-    from rlterm.session.training import Training
 
 AUTOSAVE_SECONDS = 60
 SLICE_SECONDS = 0.005  # a key press waits for one slice at most
@@ -31,7 +29,7 @@ class Workspace:
         self._untouched: int | None = None  # the revision at which a copy is still no more than its original
 
     @property
-    def session(self) -> "Session":
+    def session(self) -> Session:
         if self.current is None:
             raise Error("there is no session yet. Start one, as in `new frozenlake q-learning`, or `open` one.")
         return self.current
@@ -66,7 +64,7 @@ class Workspace:
                 return path, lock.acquire(path, patience=0)
         raise AssertionError
 
-    def take(self, session: "Session", path: Path, held: Any, save: bool = True, overwrite: bool = False) -> None:
+    def take(self, session: Session, path: Path, held: Any, save: bool = True, overwrite: bool = False) -> None:
         """Make this the open session, under a path whose lock is `held`. On an error nothing changes."""
         try:
             if self.current is not session and self.unsaved:
@@ -85,7 +83,7 @@ class Workspace:
         """Delete the file on closing, unless the session changes."""
         self._untouched = self.session.revision
 
-    def _let_go(self, keep: "Session | None" = None) -> None:
+    def _let_go(self, keep: Session | None = None) -> None:
         if self.current is None:
             return
         self.closing()
@@ -164,6 +162,9 @@ class Workspace:
     def shared(self) -> bool:
         """Whether another viewer is attached."""
         return False
+
+    def have_saved(self, path: Path) -> None:
+        """Ask another session, if it is live, to save now."""
 
     def opened(self) -> None:
         pass

@@ -60,6 +60,14 @@ class Lake(Task):
             "max_episode_steps": args.get("max_episode_steps", 100 * math.ceil(self.path / 7)),
         }
         super().__init__(name, spec, resolved)
+        usual = {
+            "desc": MAPS[spec.kwargs["map_name"]],
+            "is_slippery": True,
+            "success_rate": 1 / 3,
+            "reward_schedule": [1, 0, 0],
+        }
+        typed = resolved if "desc" in args else args
+        self.given = {key: value for key, value in typed.items() if value != usual.get(key)}
 
     @cached_property
     def model(self) -> Model:

@@ -38,6 +38,7 @@ class Task:
     def __init__(self, name: str, spec: gym.envs.registration.EnvSpec, args: dict[str, Any]) -> None:
         self.name, self.spec, self.args = name, spec, args
         limit = args.get("max_episode_steps") or spec.max_episode_steps or self.fallback_limit
+        self.given = args  # as a user would give them, where `args` spells everything out
         self.limit = whole("env.max_episode_steps", limit, 1, 10**9)
 
     @property

@@ -20,7 +20,7 @@ Env: TypeAlias = gym.Env[Any, Any]
 
 # Fields that Gymnasium sets up once, or uses only to draw.
 _FIXED = {"env", "spec", "_cached_spec", "_saved_kwargs", "metadata", "_metadata", "P", "render_mode"}
-_FIXED |= {"screen", "window", "clock", "surf", "window_surface"}
+_FIXED |= {"screen", "window", "clock", "surf", "window_surface", "dynamics"}
 
 
 @compiled
@@ -137,7 +137,8 @@ class GymWorld:
             self._restart(data["steps"])
             return
         for layer, fields in zip(self._layers(), data["layers"], strict=True):
-            vars(layer).update(freeze.thaw(fields, self._classes, vars(layer)))
+            saved = freeze.thaw(fields, self._classes, vars(layer))
+            vars(layer).update({name: value for name, value in saved.items() if name not in _FIXED})
         self.observation, self._steps = np.empty_like(self.observation), data["steps"]
         fill({"observation": self.observation}, state)
 

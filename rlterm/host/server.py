@@ -10,6 +10,7 @@ import sys
 import threading
 import time
 import traceback
+from pathlib import Path
 from typing import Any
 
 from rlterm.commands import screen
@@ -242,6 +243,9 @@ class Host(Workspace):
 
     def shared(self) -> bool:
         return sum(client.attached and not client.gone for client in self._clients) > 1
+
+    def have_saved(self, path: Path) -> None:
+        wire.request_save(path)
 
     def opened(self) -> None:
         address = wire.address(self.path)

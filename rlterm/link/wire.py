@@ -56,13 +56,24 @@ def connect(session: Path) -> socket.socket | None:
     return connection
 
 
-def probe(session: Path) -> Message | None:
-    """A live session's `hello`, without becoming its viewer."""
+def _ask(session: Path, request: Message, patience: float) -> Message | None:
+    """One request to a live session, without becoming its viewer."""
     if (connection := connect(session)) is None:
         return None
     with connection, connection.makefile("rb") as replies:
         try:
-            connection.sendall(encode({"id": 0, "op": "hello"}))
-            return dict(json.loads(replies.readline()))
-        except (OSError, ValueError):
+            connection.settimeout(patience)
+            connection.sendall(encode({"id": 0, **request}))
+            return dict(next(message for message in map(json.loads, replies) if "id" in message))
+        except (OSError, ValueError, StopIteration):
             return None
+
+
+def probe(session: Path) -> Message | None:
+    return _ask(session, {"op": "hello"}, 5)
+
+
+def request_save(session: Path) -> None:
+    """Bring a live session's file up to date."""
+    place = {"room": (80, 24), "cwd": str(session.parent), "sessions": str(session.parent), "quiet": True}
+    _ask(session, {"op": "execute", "text": "save", **place}, 30)

@@ -1,15 +1,15 @@
 """`rlterm.Session`: one run of one algorithm on one environment, in the caller's process."""
 
+import contextlib
 import copy
 import os
 import time
-from collections.abc import Callable, Mapping
+from collections.abc import Callable, Iterator, Mapping
 from pathlib import Path
 from typing import Any, Self
 
 import numpy as np
 
-from rlterm import catalog
 from rlterm.agents.base import NO_ACTION
 from rlterm.agents.policy import Policy
 from rlterm.analysis.evaluate import evaluate
@@ -18,11 +18,12 @@ from rlterm.core.arrays import State
 from rlterm.core.errors import Error
 from rlterm.core.settings import whole
 from rlterm.core.words import plural
-from rlterm.envs.registry import make_task
 from rlterm.envs.worlds import Env
-from rlterm.session import files, interrupts, panels
+from rlterm.session import files, interrupts, panels, reports
+from rlterm.session.export import export
 from rlterm.session.history import Change, History, fingerprint
 from rlterm.session.records import Evaluation, Record, Records
+from rlterm.session.setup import prepare
 from rlterm.session.timeline import Timeline
 from rlterm.session.training import Training
 from rlterm.store import places
@@ -36,14 +37,8 @@ class Session:
     def __init__(
         self, env: str, algo: str, seed: int = 0, env_args: Mapping[str, Any] | None = None, **settings: Any
     ) -> None:
-        if not (isinstance(env, str) and isinstance(algo, str) and isinstance(env_args or {}, Mapping)):
-            raise Error("give the environment and the algorithm by name, and env_args as a dict.")
         self.seed = whole("seed", seed, 0, 2**64)
-        self.algo, cls = catalog.algorithm(algo)
-        self.task = make_task(env, env_args or {})
-        if misfit := cls.misfit(self.task):
-            raise Error(f"{Path(self.algo).name} {misfit}.{catalog.advice(self.task.name)}")
-        chosen = cls.settings_class().changed(cls.defaults(self.task)).changed(settings)
+        self.algo, cls, self.task, chosen = prepare(env, algo, env_args or {}, settings)
         self.agent = cls(self.task, chosen, self.seed)
         self.history = History(self.agent)
         self.breakpoints: tuple[str, ...] = ()
@@ -150,46 +145,58 @@ class Session:
 
     def step(self, count: int = 1) -> Records:
         """Take steps, and return a record of each."""
-        count, records, stride = whole("the number of steps", count, 0), Records(), self.agent.stride
-        goal = self.steps + count
+        count, stride = whole("the number of steps", count, 0), self.agent.stride
         if count > MAX_RECORDS * stride:
             raise Error(f"`step` records up to {MAX_RECORDS * stride:,} steps at once. Use `train {count}`.")
-        try:
+        goal = self.steps + count
+        with self._recording() as records:
             while self.steps < goal and not records.ending:
-                self._record(records, min(goal - self.steps, stride + len(records) * stride, 64 * stride))
-        finally:
-            self.expect_edits()
+                self._record(records, min(goal - self.steps, stride * min(len(records) + 1, 64)))
+        return records
+
+    def move(self) -> Records:
+        """Step up to the next real move, and record that. For all but the search methods it is one step."""
+        with self._recording() as records:
+            self._record_after(records, self.agent.until_move() - 1)
         return records
 
     def episode(self) -> Records:
         """Step to the end of the episode, or for a planner, of the sweep."""
-        records, now = Records(), self.agent.tape.now
-        if self.agent.lap_length:
-            rest = self.agent.lap_length - self.steps % self.agent.lap_length
-            records.ending = self.train(max(0, rest - tape.ROWS)).ending
-            return records if records.ending else self.step(min(rest, tape.ROWS))
-        try:
-            while not (records.ending or (records and (now.terminated or now.truncated))):
-                self._record(records, 1)
-        finally:
-            self.expect_edits()
+        agent = self.agent
+        with self._recording() as records:
+            if agent.lap_length:
+                self._record_after(records, max(0, agent.lap_length - self.steps % agent.lap_length - tape.ROWS))
+            while not (records.ending or (records and (records[-1].terminated or records[-1].truncated))):
+                self._record_after(records, agent.until_move() - 1)
         return records
 
     def act(self, action: object) -> Records:
         """Take one step with this action, by name or number, in place of the agent's choice."""
         if not self.agent.acts:
             raise Error(f"{self.algo} does not move in the world. `play` lets you move.")
-        records = Records()
-        try:
+        with self._recording() as records:
             self._record(records, 1, self.task.action(action))
+        return records
+
+    @contextlib.contextmanager
+    def _recording(self) -> Iterator[Records]:
+        try:
+            yield Records()
         finally:
             self.expect_edits()
-        return records
 
     def _record(self, records: Records, steps: int, action: int = NO_ACTION) -> None:
         before = self.steps
         records.ending = self.advance(steps, action)
         records += self._records((self.steps - before) // self.agent.stride)
+
+    def _record_after(self, records: Records, skipped: int) -> None:
+        """Record one step, after some that go unrecorded unless one of them stops the run."""
+        if skipped and (ending := self.train(skipped).ending):
+            records.ending = ending
+            records += self._records(1)
+        else:
+            self._record(records, 1)
 
     def _records(self, count: int) -> list[Record]:
         return [Record(row, self.agent.operands, self.agent.explain) for row in tape.latest(self.agent.tape, count)]
@@ -287,7 +294,29 @@ class Session:
         twin._set_breakpoints(self.breakpoints)
         return twin
 
+    def doctor(self) -> reports.Diagnosis:
+        """What is wrong with the run, with the evidence and the command that would fix it."""
+        return reports.Diagnosis(self)
+
+    def check(self, rule: str = "q-learning") -> reports.Check:
+        """Compare the updates of the user's own agent with a built-in rule's."""
+        return reports.Check(self, rule)
+
+    def compare(self, *others: "Session | str | os.PathLike[str]") -> View:
+        """This run beside others, given as sessions or by name."""
+        named = {"A": self}
+        for letter, other in zip("BCDEFGHIJKLMNOPQRSTUVWXYZ", others, strict=False):
+            named |= {letter: other} if isinstance(other, Session) else {Path(other).stem: self.open(other)}
+        if len(named) < 2:
+            raise Error("give at least one other run to compare with.")
+        return reports.comparison(named)
+
     # Files
+
+    def export(self, file: str | os.PathLike[str], what: str = "", overwrite: bool = False) -> Path:
+        """Write curves, tables, weights, a GIF or a picture of the screen, as the file's ending says."""
+        self.notice_edits()
+        return export(self, file, what, overwrite)
 
     def save(self, name: str | os.PathLike[str], overwrite: bool = False) -> Path:
         """Write the whole run to a path, or to a name in the sessions folder."""

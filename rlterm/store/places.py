@@ -71,8 +71,8 @@ def existing(session: str | os.PathLike[str]) -> Path:
             return known[find(path.stem, known, "session")]
     if os.path.isfile(session):  # noqa: PTH113
         return Path(session).resolve()
-    if path.name == str(session) and (folder() / path.name).is_file():
-        return folder() / path.name
+    if os.path.isfile(inside := folder() / f"{str(session).removesuffix(SUFFIX)}{SUFFIX}"):  # noqa: PTH113
+        return inside.resolve()
     raise Error(f"there is no session at {path}, or it may not be read.")
 
 

@@ -42,7 +42,7 @@ def _explanation(why: Explanation, room: Room) -> list[Line]:
     def spelt(text: str) -> str:
         return text if room.unicode else text.replace(" ← ", " <- ").replace(",·)", ",.)").translate(_SPELT)
 
-    lines = wrapped([span(why.story)], room.width, 2)
+    lines = wrapped([span(why.story)], room.width, 2) if why.story else []
     if why.rule:
         lines += wrapped([span((spelt(why.rule), "cool"))], room.width, 2)
     if why.numbers:

@@ -29,6 +29,12 @@ def printed(figure: Figure, room: Room) -> list[Line]:
     )
 
 
+def segments(figure: Figure, room: Room) -> Iterator[Segment]:
+    for line in printed(figure, room):
+        yield from (Segment(text, Style.parse(style)) for text, style in line)
+        yield Segment.line()
+
+
 class Shown(JupyterMixin):
     """A result that prints as its figure."""
 
@@ -43,9 +49,7 @@ class Shown(JupyterMixin):
 
     def __rich_console__(self, console: Console, options: ConsoleOptions) -> Iterator[Segment]:
         colors = {None: 0, "standard": 16}.get(console.color_system, 256)
-        for line in printed(self.figure(), Room(options.max_width, PRINTED_HEIGHT, colors)):
-            yield from (Segment(text, Style.parse(style)) for text, style in line)
-            yield Segment.line()
+        return segments(self.figure(), Room(options.max_width, PRINTED_HEIGHT, colors))
 
     def __repr__(self) -> str:
         lines = printed(self.figure(), Room(max(80, shutil.get_terminal_size().columns), PRINTED_HEIGHT, colors=0))

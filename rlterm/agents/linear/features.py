@@ -101,7 +101,9 @@ class Features:
             terms = self._frequencies(degree) if self.kind == FOURIER else self._monomials(degree)
             self.size = self.active = len(terms)
         if self.size * len(task.actions) > MAX_WEIGHTS:
-            raise Error(f"{settings.features} would take more than {MAX_WEIGHTS:,} weights. Use fewer, or other features.")
+            raise Error(
+                f"{settings.features} would take more than {MAX_WEIGHTS:,} weights. Use fewer, or other features."
+            )
         scaling = (low + high) / 2, 2 / np.maximum(high - low, 1e-9)
         table = np.array(terms or [()], np.int64)
         self.basis = Basis(self.kind, table, settings.tiles, *scaling, coordinates, np.zeros(len(low)))
@@ -109,7 +111,9 @@ class Features:
     def _monomials(self, degree: int) -> list[tuple[int, ...]]:
         count = len(self._inputs)
         _require_few(math.comb(count + degree, degree))
-        products = [each for d in range(degree + 1) for each in itertools.combinations_with_replacement(range(count), d)]
+        products = [
+            each for d in range(degree + 1) for each in itertools.combinations_with_replacement(range(count), d)
+        ]
         places = {product: place for place, product in enumerate(products)}
         for powers in map(Counter, products):
             factors = (self._inputs[i] + (str(n).translate(_POWERS) if n > 1 else "") for i, n in powers.items())
@@ -140,7 +144,9 @@ class Features:
 
     def values(self, w: Array, observations: Array) -> Array:
         out = np.empty((len(observations), len(w)))
-        self.basis.values(np.ascontiguousarray(observations), w, np.empty(self.active, np.int64), np.empty(self.active), out)
+        self.basis.values(
+            np.ascontiguousarray(observations), w, np.empty(self.active, np.int64), np.empty(self.active), out
+        )
         return out
 
 

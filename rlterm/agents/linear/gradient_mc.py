@@ -11,7 +11,7 @@ from typing import Any, NamedTuple
 
 from rlterm.agents.episode import Episode, blank_episode, episode_misfit, still_waiting
 from rlterm.agents.linear import recipes
-from rlterm.agents.linear.weights import CONTROL, GIVEN, OPERANDS, Linear, LinearSettings, Weights
+from rlterm.agents.linear.weights import GIVEN, OPERANDS, Linear, LinearSettings, Weights
 from rlterm.core.arrays import Array, State
 from rlterm.core.compiled import compiled
 from rlterm.core.figures import Explanation

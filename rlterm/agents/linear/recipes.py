@@ -17,8 +17,10 @@ def _general(task: Task) -> dict[str, Any]:
     if task.states:
         budget = 300_000 if task.model is None else 10_000_000
         return _over(budget, features="one-hot", alpha=0.05, gamma=suitable_gamma(task))
-    basis = {"features": "tiles", "alpha": 0.02} if len(task.variables) <= 4 else {"features": "fourier", "alpha": 1e-3}
-    return _over(300_000, epsilon=0.5, epsilon_end=0.02, **basis)
+    tiled = len(task.variables) <= 4
+    return _over(
+        300_000, 0.02 if tiled else 1e-3, features="tiles" if tiled else "fourier", epsilon=0.5, epsilon_end=0.02
+    )
 
 
 def semi_gradient_td(task: Task) -> dict[str, Any]:
@@ -37,5 +39,5 @@ def gradient_mc(task: Task) -> dict[str, Any]:
     if isinstance(task, MountainCar):
         return _over(3_000_000, features="tiles", alpha=0.003, gamma=1, epsilon=0.05)
     if isinstance(task, Acrobot):
-        return _over(2_000_000, features="tiles", tiles=3, alpha=0.003, gamma=1, epsilon=0.05)
+        return _over(2_000_000, alpha=0.001, epsilon=0.3, epsilon_end=0.1)
     return _general(task)

@@ -36,24 +36,24 @@ class Traces(NamedTuple):
 
     places: Array
     z: Array
-    count: Array
+    size: Array
     position: Array  # one more than each weight's place in the list, or 0
 
     def fade(self, factor: float) -> None:
         kept = 0
-        for i in range(self.count[0]):
+        for i in range(self.size[0]):
             place, z = self.places[i], self.z[i] * factor
             self.places[kept], self.z[kept] = place, z
             kept += abs(z) > _FADED
             self.position[place] = kept * (abs(z) > _FADED)
-        self.count[0] = kept
+        self.size[0] = kept
 
     def add(self, places: Array, x: Array, offset: int) -> None:
         for j in range(len(x)):
             place = offset + places[j]
             if not self.position[place]:
-                self.places[self.count[0]], self.z[self.count[0]] = place, 0.0
-                self.position[place] = self.count[0] = self.count[0] + 1
+                self.places[self.size[0]], self.z[self.size[0]] = place, 0.0
+                self.position[place] = self.size[0] = self.size[0] + 1
             self.z[self.position[place] - 1] += x[j]
 
 
@@ -69,7 +69,9 @@ class SemiGradientRule(NamedTuple):
         weights.note(s, tape)
         if tape.now.t == 1 or self.encoded[0] != tape.now.step:
             weights.look(s, int(tape.now.step) & 1)
-        return weights.follow_given(s, tape) if weights.mode == GIVEN else weights.explore.act_as_planned(weights.q, tape)
+        return (
+            weights.follow_given(s, tape) if weights.mode == GIVEN else weights.explore.act_as_planned(weights.q, tape)
+        )
 
     def learn(self, next_s: Array, tape: Tape) -> None:
         weights, traces, now = self.weights, self.traces, tape.now
@@ -84,7 +86,7 @@ class SemiGradientRule(NamedTuple):
         traces.fade(weights.gamma * self.trace * (now.t > 1))
         if self.trace:
             traces.add(weights.places[slot], weights.x[slot], offset)
-            weights.descend(traces.places, traces.z, traces.count[0], 0, step, tape)
+            weights.descend(traces.places, traces.z, traces.size[0], 0, step, tape)
         else:
             weights.descend(weights.places[slot], weights.x[slot], weights.x.shape[1], offset, step, tape)
         now.after = weights.dot(row, slot)
@@ -107,7 +109,7 @@ class SemiGradientTD(Linear):
 
     def memory(self) -> State:
         traces = self.traces
-        return super().memory() | {"trace.places": traces.places, "trace.z": traces.z, "trace.count": traces.count}
+        return super().memory() | {"trace.places": traces.places, "trace.z": traces.z, "trace.count": traces.size}
 
     def load_memory(self, state: State) -> None:
         super().load_memory(state)

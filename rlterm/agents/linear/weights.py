@@ -168,7 +168,13 @@ class Linear(Interacting, tables.Tables):
         self._diverged[0] = 0
 
     def memory(self) -> State:
-        return {"w": self.w, "visits": self._visits, "rng": self.rng.word, "diverged": self._diverged, "given": self.given}
+        return {
+            "w": self.w,
+            "visits": self._visits,
+            "rng": self.rng.word,
+            "diverged": self._diverged,
+            "given": self.given,
+        }
 
     def parameters(self) -> State:
         return {"w": self.w}
@@ -248,7 +254,7 @@ class Linear(Interacting, tables.Tables):
         step, extra = row
         place, before, slope, after = extra[_FIRST:_SECOND]
         estimate = "q(s,a)" if self.mode == CONTROL else "v(s)"
-        changes = [(place, after - before), extra[_SECOND:_THIRD], extra[_THIRD:_OBSERVATION]]
+        changes: list[Any] = [(place, after - before), extra[_SECOND:_THIRD], extra[_THIRD:_OBSERVATION]]
         moved = ", ".join(f"{self.weight_name(place)} {change:+.2g}" for place, change in changes if change)
         return Explanation(
             story,

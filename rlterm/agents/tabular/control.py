@@ -68,7 +68,7 @@ class Control(Interacting, tables.Tables):
     settings_class = ControlSettings
     bootstrap: ClassVar[str]  # how the rule writes what follows, with {s} and {a} for the next state and action
     own_operands: ClassVar[tuple[str, ...]] = ()
-    on_policy: ClassVar[bool] = True
+    modelled_budget: ClassVar[int] = 20_000_000
 
     def __init__(self, task: Task, settings: ControlSettings, seed: int) -> None:
         super().__init__(task, settings, seed)
@@ -83,7 +83,7 @@ class Control(Interacting, tables.Tables):
 
     @classmethod
     def defaults(cls, task: Task) -> dict[str, Any]:
-        budget = 300_000 if task.model is None else 20_000_000
+        budget = 300_000 if task.model is None else cls.modelled_budget
         chosen = {"gamma": tables.suitable_gamma(task), "budget": budget, "epsilon_steps": budget // 2}
         if isinstance(task, Lake) and task.path > 14:
             chosen["initial"] = 1

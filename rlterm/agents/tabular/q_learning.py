@@ -28,7 +28,6 @@ class QLearningRule(NamedTuple):
 
 class QLearning(Control):
     bootstrap = "max Q({s},·)"
-    on_policy = False
 
     def learner(self) -> QLearningRule:
         return QLearningRule(self.table())

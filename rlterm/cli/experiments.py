@@ -1,0 +1,68 @@
+"""`rlterm sweep` and `rlterm reproduce`."""
+
+import sys
+import time
+
+import click
+
+from rlterm.cli.common import Count, json_option, print_figure, print_json
+from rlterm.core.words import assignments, duration
+
+
+def _bar(label: str, share: float, detail: str) -> None:
+    from rlterm.link import terminal
+
+    if sys.stderr.isatty():
+        filled = round(20 * share)
+        line = [(f"{label} ", ""), ("█" * filled, "green"), ("░" * (20 - filled), "bright_black"), (f" {detail}", "")]
+        print(f"\r{terminal.ansi(line, sys.stderr) if share < 1 else ''}\x1b[K", end="\r", file=sys.stderr)
+
+
+@click.command()
+@click.argument("env")
+@click.argument("algo")
+@click.argument("words", nargs=-1, metavar="[name=a,b ...]")
+@click.option("--seeds", type=Count(), default=5, show_default=True, help="Runs of each combination, seeded from 0.")
+@click.option("--steps", type=Count(), help="Steps for each run, in place of the default budget.")
+@click.option("--episodes", type=Count(), help="Score by playing this many, even where the exact score is known.")
+@click.option("--jobs", type=Count(), help="Processes to use. The default is one for each core.")
+@click.option("--cluster", metavar="ADDRESS", help="Run on the Dask scheduler at this address.")
+@json_option
+def sweep(
+    env: str,
+    algo: str,
+    words: tuple[str, ...],
+    seeds: int,
+    steps: int | None,
+    episodes: int | None,
+    jobs: int | None,
+    cluster: str | None,
+    as_json: bool,
+) -> int:
+    """Run every combination of settings. Give the same command again to resume."""
+    from rlterm.experiments.sweep import Sweep, alternatives
+
+    grid = {name: alternatives(text) for name, text in assignments(words).items()}
+    plan, start, kept = Sweep(env, algo, grid, seeds, steps, episodes), time.monotonic(), list[int]()
+
+    def progress(done: int, total: int) -> None:
+        if not kept and done:
+            print(f"{done:,} of {total:,} runs were already done.", file=sys.stderr)
+        kept[:] = kept or [done]
+        left = (
+            f" · {duration((time.monotonic() - start) / (done - kept[0]) * (total - done))} left"
+            if done > kept[0]
+            else ""
+        )
+        _bar("sweep", done / total, f"{done:,}/{total:,} runs{left}")
+
+    try:
+        results = plan.perform(jobs, cluster, progress)
+    except KeyboardInterrupt:
+        print(f"\nStopped with {len(plan.results):,} runs kept. The same command carries on.", file=sys.stderr)
+        return 130
+    if as_json:
+        print_json(results)
+    else:
+        print_figure(plan.figure())
+    return int(all("error" in result for result in results))

@@ -1,0 +1,91 @@
+"""What `doctor`, `check` and `compare` return."""
+
+import dataclasses
+import shlex
+from collections.abc import Mapping
+from pathlib import Path
+from typing import TYPE_CHECKING, Any
+
+from rlterm.analysis import compare
+from rlterm.analysis.doctor import Finding, diagnose
+from rlterm.core.figures import Figure, Note, Phrase, Stack
+from rlterm.core.words import plural
+from rlterm.session import panels
+from rlterm.views import Shown, View
+
+if TYPE_CHECKING:
+    from rlterm.session.session import Session
+
+
+class Diagnosis(Shown, list[Finding]):
+    """The findings, which are none for a healthy run."""
+
+    def __init__(self, session: "Session") -> None:
+        findings, self.too_early = diagnose(session.agent, _command_for(session))
+        super().__init__(findings)
+        self._so_far = f"{plural(session.steps, session.agent.unit)} of a budget of {session.settings.budget:,}"
+
+    def figure(self) -> Figure:
+        if self.too_early:
+            return Note([[("Too early to tell.", "strong"), f" Nothing is amiss after {self._so_far}."], _fix("train")])
+        lines: list[Phrase | list[Phrase]] = []
+        for finding in self:
+            lines += [(finding.problem, "warn"), f"  {finding.evidence}", _fix(finding.fix)]
+        return Note(lines or [[("Nothing looks wrong", "good"), f" after {self._so_far}."]])
+
+
+def _fix(command: str) -> list[Phrase]:
+    return [("  Try: ", "dim"), (command, "cool")]
+
+
+def _command_for(session: "Session") -> str:
+    """The line that starts this task and algorithm afresh, with the agent's defaults."""
+    given = {name: value for name, value in session.task.given.items() if name != "max_episode_steps"}
+    words = [
+        f"env.{name}={','.join(map(str, value)) if isinstance(value, list | tuple) else value}"
+        for name, value in given.items()
+    ]
+    return shlex.join(["new", session.task.name, session.algo, *words])
+
+
+class Check(Shown):
+    """True if every update matched."""
+
+    def __init__(self, session: "Session", rule: str) -> None:
+        from rlterm.analysis.check import Checker
+
+        checker = Checker(session.agent, rule)
+        self.difference, self.rule, self.updates = checker.run(), checker.rule, checker.updates
+        self.passed, self.name = self.difference is None, session.algo.rpartition(":")[2]
+
+    def __bool__(self) -> bool:
+        return self.passed
+
+    def figure(self) -> Figure:
+        if self.difference is None:
+            told = f" all {self.updates:,} updates of {self.name} match {self.rule}, ends and time-outs included."
+            return Note([[("Passed:", "good"), told]])
+        theirs, ours, cause = self.difference
+        sides = [
+            dataclasses.replace(side, story="", error=None, title=name)
+            for side, name in ((theirs, self.name), (ours, self.rule))
+        ]
+        heading = Note([[(f"Update {self.updates:,} differs. ", "bad"), ours.story]])
+        return Stack([heading, Stack(sides, across=True), Note([(cause, "warn")])])
+
+
+def comparison(sessions: "Mapping[str, Session]") -> View:
+    def description(session: "Session") -> dict[str, Any]:
+        task = {f"env.{name}": value for name, value in session.task.args.items()}
+        run = {
+            "env": session.task.title,
+            "algo": Path(session.algo).name,
+            "seed": session.seed,
+            "steps": f"{session.steps:,}",
+        }
+        return {**run, **session.settings.values(), **task}
+
+    agents = {name: session.agent for name, session in sessions.items()}
+    marks = sorted({mark for session in sessions.values() for mark in panels.marks(session)})
+    settings = compare.differences({name: description(session) for name, session in sessions.items()})
+    return View(Stack([compare.curves(agents, marks), settings, compare.disagreement(agents)]))

@@ -1,0 +1,31 @@
+"""From the names and values that a user gives to what an agent is built from."""
+
+from collections.abc import Mapping
+from pathlib import Path
+from typing import Any
+
+from rlterm import catalog
+from rlterm.agents.base import Agent
+from rlterm.core.errors import Error
+from rlterm.core.settings import Settings
+from rlterm.envs.registry import make_task
+from rlterm.envs.task import Task
+
+
+def split_env_args(given: Mapping[str, Any]) -> tuple[dict[str, Any], dict[str, Any]]:
+    """The `env.` settings, without that prefix, and the agent's."""
+    env_args = {name[4:]: value for name, value in given.items() if name.lower().startswith("env.")}
+    return env_args, {name: value for name, value in given.items() if not name.lower().startswith("env.")}
+
+
+def prepare(
+    env: str, algo: str, env_args: Mapping[str, Any], settings: Mapping[str, Any]
+) -> tuple[str, type[Agent], Task, Settings]:
+    if not (isinstance(env, str) and isinstance(algo, str) and isinstance(env_args, Mapping)):
+        raise Error("give the environment and the algorithm by name, and env_args as a dict.")
+    name, cls = catalog.algorithm(algo)
+    task = make_task(env, env_args)
+    if misfit := cls.misfit(task):
+        raise Error(f"{Path(name).name} {misfit}.{catalog.advice(task.name)}")
+    task = cls.adjusted(task)
+    return name, cls, task, cls.settings_class().changed(cls.defaults(task)).changed(settings)
