@@ -35,13 +35,19 @@ ALGORITHMS = {
     "semi-gradient-td": Algorithm("linear.semi_gradient_td:SemiGradientTD", "linear, learning at each step", _CONTROL),
     "gradient-mc": Algorithm("linear.gradient_mc:GradientMC", "linear, learning from whole episodes", _CONTROL),
     # Networks
+    "dqn": Algorithm(
+        "deep.dqn:DQN",
+        "a network that learns from replay",
+        ("pong-classic", "pong", "flickering-pong", *_CONTROL, "frozenlake"),
+    ),
     # Search
 }
 
 SHOWCASE = (
     ("frozenlake", "q-learning"),
     ("frozenlake8x8", "value-iteration"),
-    ("cliffwalking", "sarsa"),
+    ("cartpole", "dqn"),
+    ("pong-classic", "dqn"),
 )
 
 

@@ -1,0 +1,251 @@
+"""Looking inside a DQN. No panel changes the run."""
+
+from collections.abc import Iterable
+from functools import partial
+from typing import TYPE_CHECKING
+
+import numpy as np
+import torch
+
+from rlterm.agents.base import Panels
+from rlterm.agents.deep.network import computing
+from rlterm.agents.deep.senses import Pixels
+from rlterm.agents.value_map import value_map
+from rlterm.core.arrays import Array
+from rlterm.core.errors import find
+from rlterm.core.figures import Bars, Field, Figure, HeatMap, Note, Phrase, Picture, Sheet, Stack
+from rlterm.core.words import brief, compact, number, plural
+
+if TYPE_CHECKING:
+    from rlterm.agents.deep.dqn import DQN
+
+_PROBES = 256  # samples of replay that tell which units are dead
+_RISE = np.array(list(" ▁▂▃▄▅▆▇█"))
+_MOST_BARS = 16
+
+
+def of(agent: "DQN") -> Panels:
+    shown = {"net": net, "weights": weights, "activations": activations, "gradients": gradients}
+    shown |= {"input": network_input, "saliency": saliency, "replay": replay}
+    panels: Panels = {name: partial(panel, agent) for name, panel in shown.items()}
+    if len(agent.task.variables) > 1:
+        panels["map"] = partial(variable_map, agent)
+    if agent.task.states and agent.task.grid(0):
+        panels["map"] = partial(state_map, agent)
+    return panels
+
+
+def net(agent: "DQN") -> Figure:
+    """The layers, their shapes and their parameter counts."""
+    rows: list[list[Phrase | int | float]] = [[("input", "cool"), "", _shape(agent.senses.shape), 0]]
+    for layer, module in zip(agent.online.layers, agent.net, strict=False):
+        kind = type(module).__name__
+        if isinstance(module, torch.nn.Conv2d):
+            kind += f" {_shape(module.kernel_size)} stride {module.stride[0]}"
+        elif layer.name == "head":
+            kind = f"{'V + A − mean A' if agent.settings.dueling else 'Q'}, times {agent.settings.value_scale:g}"
+        rows.append([(layer.name, "cool"), kind, _shape(layer.shape), layer.weights])
+    total = plural(len(agent.online.weights), "parameter")
+    where = f"{agent.online.weights.device.type}, {str(agent.dtype).removeprefix('torch.')}"
+    best = f"Best weights: step {agent.facts.best_step:,.0f}, trial score {number(agent.facts.best_score)}"
+    facts = Note([[(total, "strong"), f" on {where}"], best if agent.facts.best_step else ("No trial yet", "dim")])
+    return Stack([Sheet(["layer", "kind", "output", "parameters"], rows), facts], title="net")
+
+
+def weights(agent: "DQN", layer: object = None) -> Figure:
+    """Each layer's statistics and histogram, or one layer as a picture: `show weights fc1`."""
+    arrays = agent.parameters()
+    if layer is None:
+        hint = Note([(f"`show weights {agent.online.layers[0].name}` draws one layer.", "dim")])
+        return Stack([_statistics(arrays), hint], title="weights")
+    name = str(layer) if str(layer) in arrays else f"{find(str(layer), _owners(arrays), 'layer')}.weight"
+    array = np.array(arrays[name])
+    if array.ndim == 4 and name.startswith("conv1."):
+        picture = HeatMap(_tiled(_tiled(each, len(each), 0) for each in array), caption="filters, newest frame left")
+    else:
+        picture = HeatMap(array.reshape(len(array) if array.ndim > 1 else 1, -1), caption="↓ unit  → input")
+    return Stack([_statistics({name: array}), picture], title=f"weights of {name}, {_shape(array.shape)}")
+
+
+def activations(agent: "DQN", layer: object = None) -> Figure:
+    """What each layer makes of the present input, or one layer as a picture: `show activations conv1`."""
+    outputs = {name: each[0] for name, each in _outputs(agent, _present(agent)).items()}
+    if layer is not None:
+        output = outputs[name := find(str(layer), outputs, "layer")]
+        units = _tiled(output) if output.ndim == 3 else _tiled(output[:, None, None], gap=0)
+        return HeatMap(units, title=f"activations of {name}, {_shape(output.shape)}")
+    dead = dead_units(agent)
+    rows: list[list[Phrase | int | float]] = [
+        [(name, "cool"), f"{np.mean(each != 0):.0%}", f"{dead[name]:.0%}" if name in dead else "", *_spread(each)]
+        for name, each in outputs.items()
+    ]
+    return Sheet(["layer", "active", "dead", "least", "histogram", "most"], rows, title="activations")
+
+
+def gradients(agent: "DQN") -> Figure:
+    """The size of each layer's recent gradients, and of its steps beside its weights."""
+    if not (count := float(agent.adam.count)):
+        return Note([("There has been no update yet.", "dim")], title="gradients")
+    mean, root = agent.adam.mean / (1 - 0.9**count), (agent.adam.square / (1 - 0.999**count)).sqrt()
+    step = agent.tape.now.alpha * mean / (root + agent.settings.adam_epsilon)
+    split = [agent.online.split(flat.cpu()) for flat in (mean, root, step, agent.online.weights)]
+    rows: list[list[Phrase | int | float]] = []
+    for name in split[0]:
+        means, roots, steps, values = (each[name].numpy() for each in split)
+        sizes = (compact(size, 6) for size in (_rms(roots), _rms(steps) / (_rms(values) or np.inf)))
+        rows.append([(name, "cool"), *sizes, *_spread(means)])
+    source = Note([("From Adam's averages: rms over about 1,000 updates, the histogram over about 10.", "dim")])
+    headers = ["layer", "rms", "step/weight", "least", "histogram", "most"]
+    return Stack([Sheet(headers, rows), source], title="gradients")
+
+
+def network_input(agent: "DQN") -> Figure:
+    """What the network really sees."""
+    seen = _present(agent)[0].numpy()
+    if seen.ndim == 3:
+        caption = f"{plural(len(seen), 'frame')} of {_shape(seen.shape[1:])}, newest first"
+        grey = np.nan_to_num(np.abs(_tiled(seen)) * (255 / (np.abs(seen).max() or 1)), nan=60).astype(np.uint8)
+        return Picture(np.repeat(grey[..., None], 3, axis=2), caption, title="input")
+    return _by_input(agent, seen, "input")
+
+
+def saliency(agent: "DQN") -> Figure:
+    """Which parts of the input most favour the chosen action over the others."""
+    with computing(), torch.enable_grad():
+        seen = _present(agent).requires_grad_()
+        q = agent.online(seen)[0]
+        (slope,) = torch.autograd.grad(q.max() - q.mean(), seen)
+    if not isinstance(agent.senses, Pixels):
+        return _by_input(agent, slope[0].numpy(), "saliency: ∂(max Q − mean Q)/∂input")
+    heat = np.nan_to_num((slope * seen).detach().abs().sum(dim=(0, 1)).numpy())  # what moves, times how much it matters
+    screen, lens = agent.senses.rgb(agent.copies.observations()[0]), agent.senses.lens
+    rows, columns = (np.arange(length) * lens.size // length for length in (lens.bottom - lens.top, lens.width))
+    glow = np.zeros((*screen.shape[:2], 1))
+    glow[lens.top : lens.bottom, :, 0] = np.round(4 * np.sqrt(heat / (heat.max() or 1)))[rows][:, columns] / 4
+    dimmed = screen.mean(axis=2, keepdims=True) / 2
+    pixels = np.where(glow > 0.25, np.concatenate([0 * glow + 255, 510 * glow - 255, 0 * glow], axis=2), dimmed)
+    return Picture(pixels.astype(np.uint8), "yellow matters most, then red", 1.0, title="saliency")
+
+
+def replay(agent: "DQN") -> Figure:
+    """What replay holds, and which samples it draws most."""
+    buffer, task = agent.replay, agent.task
+    priorities, megabytes = buffer.priorities(), sum(array.nbytes for array in buffer.state().values()) / 1e6
+    slots = np.flatnonzero(priorities)
+    lines: list[Phrase | list[Phrase]] = [
+        [(f"{len(slots):,}", "strong"), f" samples in {len(priorities):,} slots, {number(megabytes)} MB"]
+    ]
+    if not len(slots):
+        return Note(lines, title="replay")
+    chances, rewards = priorities[slots] / priorities.sum(), buffer.rewards[slots]
+    kinds = {"reward > 0": rewards > 0, "reward < 0": rewards < 0, "episode's last": buffer.endings[slots] > 0}
+    kinds |= {f"action {task.actions[a]}": buffer.actions[slots] == i for i, a in enumerate(agent.player.actions)}
+    rows: list[list[Phrase | int | float]] = [
+        [(name, "cool"), int(chosen.sum()), f"{chosen.mean():6.1%}", f"{chances[chosen].sum():6.1%}"]
+        for name, chosen in kinds.items()
+    ]
+    lines.append(f"{brief(agent.facts.updates)} updates of {agent.settings.batch} samples so far")
+    if agent.settings.priority:
+        lines.append(["priorities ", " ".join(map(str, _spread(priorities[slots])))])
+    return Stack([Note(lines), Sheet(["", "samples", "  held", " drawn"], rows)], title="replay")
+
+
+def variable_map(agent: "DQN", x: object = None, y: object = None) -> Figure:
+    """Value and policy over two variables: `show map angle spin`."""
+    return value_map(agent.task, partial(_values_of, agent), agent.recent.stacks[0, 0], x, y)
+
+
+def state_map(agent: "DQN") -> Figure:
+    """The network's values on the map."""
+    here = int(agent.recent.stacks[0, 0, 0])
+    grid, q = agent.task.grid(here), _values_of(agent, np.arange(agent.task.states)[:, None])
+    assert grid
+    return Field(grid.of(q), agent.task.glyphs, grid.blocked, None, grid.place(here), title="Q(s,a)")
+
+
+def dead_units(agent: "DQN") -> dict[str, float]:
+    """A convolution's unit is a filter."""
+    slots = np.flatnonzero(agent.replay.priorities())
+    if len(slots) < _PROBES:
+        return {}
+    rows = np.zeros((_PROBES, agent.settings.frames), np.int64)
+    for slot, row in zip(slots[np.arange(_PROBES) * len(slots) // _PROBES], rows, strict=True):
+        agent.replay.stack_rows(slot, row)
+    outputs = _outputs(agent, agent.senses.inputs(agent.replay.frames, rows))
+    outputs.pop("Q")
+    return {name: float(np.mean(~each.any(axis=(0, *range(2, each.ndim))))) for name, each in outputs.items()}
+
+
+def _values_of(agent: "DQN", observations: Array) -> Array:
+    """As if each observation had lasted. An action that the network lacks gets less than any other."""
+    rows = np.repeat(np.arange(len(observations))[:, None], agent.settings.frames, axis=1)
+    with computing():
+        values = agent.online(agent.senses.inputs(agent.senses.frames(observations), rows)).cpu().numpy()
+    return np.nan_to_num(agent.player.by_task_action(values), nan=values.min() - 1e-3)
+
+
+def _present(agent: "DQN") -> torch.Tensor:
+    return agent.senses.inputs(agent.recent.frames, agent.recent.rows[:1])
+
+
+def _outputs(agent: "DQN", inputs: torch.Tensor) -> dict[str, Array]:
+    """Of each hidden layer after its ReLU, and of the whole."""
+    outputs, signal = {}, inputs.to(agent.online.weights.device)
+    with computing():
+        for name, layer in agent.net.named_children():
+            signal = layer(signal)
+            if name.endswith("_relu"):
+                outputs[name.removesuffix("_relu")] = signal.cpu().numpy()
+    return outputs | {"Q": signal.cpu().numpy()}
+
+
+def _by_input(agent: "DQN", values: Array, title: str) -> Figure:
+    """A number for each entry of a flat input. Of many, those of the states present, or else the largest."""
+    task, ages = agent.task, [f" −{k}" if k else "" for k in range(agent.settings.frames)]
+    if task.states:
+        places = np.flatnonzero(_present(agent)[0].numpy()).tolist()
+        labels = [f"state {task.describe(i % task.states)}{ages[i // task.states]}" for i in places]
+    else:
+        places = np.sort(np.argsort(-np.abs(values))[:_MOST_BARS]).tolist()
+        labels = [f"{task.variables[i // len(ages)]}{ages[i % len(ages)]}" for i in places]
+    return Bars(labels, values[places], title=title)
+
+
+def _owners(names: Iterable[str]) -> list[str]:
+    return list(dict.fromkeys(name.partition(".")[0] for name in names))
+
+
+def _shape(shape: Iterable[int]) -> str:
+    return "×".join(map(str, shape))
+
+
+def _rms(array: Array) -> float:
+    return float(np.sqrt(np.mean(np.square(array, dtype=float))))
+
+
+def _spread(array: Array, bins: int = 15) -> list[Phrase]:
+    """The least value, a histogram in one line, and the greatest."""
+    finite = array[np.isfinite(array)].astype(float)
+    if not finite.size:
+        return ["nan", "", "nan"]
+    counts, _ = np.histogram(finite, bins)
+    rise = np.ceil(8 * np.sqrt(counts / counts.max())).astype(int)
+    return [compact(finite.min(), 6), "".join(_RISE[rise]), compact(finite.max(), 6)]
+
+
+def _statistics(arrays: dict[str, Array]) -> Figure:
+    rows: list[list[Phrase | int | float]] = [
+        [(name, "cool"), each.size, compact(each.mean(), 6), compact(each.std(), 6), *_spread(each)]
+        for name, each in arrays.items()
+    ]
+    return Sheet(["layer", "count", "mean", "std", "least", "histogram", "most"], rows)
+
+
+def _tiled(images: Iterable[Array], across: int = 0, gap: int = 1) -> Array:
+    """Images in a grid about twice as wide as it is tall, with NaN between them."""
+    tiles = np.pad(np.array(list(images), float), ((0, 0), (0, gap), (0, gap)), constant_values=np.nan)
+    count, height, width = tiles.shape
+    across = across or min(count, 2 ** round(np.log2(max(1, 2.5 * count * height / width)) / 2))
+    tiles = np.pad(tiles, ((0, -count % across), (0, 0), (0, 0)), constant_values=np.nan)
+    grid = tiles.reshape(-1, across, height, width).transpose(0, 2, 1, 3).reshape(-1, across * width)
+    return grid[: len(grid) - gap, : grid.shape[1] - gap]

@@ -1,0 +1,129 @@
+"""DQN's settings, and those that suit each kind of task."""
+
+import math
+from dataclasses import dataclass
+from typing import Any
+
+from rlterm.agents.exploration import ExplorationSettings
+from rlterm.core.settings import setting
+from rlterm.envs.atari import Atari
+from rlterm.envs.control import Acrobot, CartPole, MountainCar
+from rlterm.envs.task import Task
+
+
+@dataclass(frozen=True)
+class DQNSettings(ExplorationSettings):
+    # Acting
+    epsilon_curve: str = setting("linear", "how epsilon falls", choices=("linear", "exponential"))
+    epsilon_spread: bool = setting(False, "give the copies from 0 to 4 times epsilon_end, the first copy 0")
+    copies: int = setting(16, "copies of the environment, each taking one step a round", 1, 1024, fixed=True)
+    actions: str = setting("all", "the actions to choose among, as in noop,up,down", fixed=True)
+
+    # Seeing
+    frames: int = setting(1, "how many of the latest observations the network sees", 1, 32, fixed=True)
+    normalize: bool = setting(True, "scale vectors to ±1, or subtract the background from pixels", fixed=True)
+    size: int = setting(42, "width and height to which a screen is shrunk", 1, 512, fixed=True)
+    crop_top: int = setting(0, "rows cut from the top of a screen", 0, 4096, fixed=True)
+    crop_bottom: int = setting(0, "rows cut from the bottom of a screen", 0, 4096, fixed=True)
+    grey_unit: float = setting(32.0, "grey levels that make one unit of input", 1, 255, fixed=True)
+
+    # The network
+    convs: str = setting("none", "convolutions as FILTERSxKERNEL/STRIDE, as in 16x8/4,32x4/2", fixed=True)
+    hidden: str = setting("128,56", "units in each fully connected layer", fixed=True)
+    layer_norm: bool = setting(True, "normalise the last hidden layer", fixed=True)
+    dueling: bool = setting(True, "learn a state's value and its actions' advantages apart", fixed=True)
+    value_scale: float = setting(1.0, "multiplies the outputs, so that they can stay near 1", 1e-6, 1e6, fixed=True)
+
+    # Replay
+    buffer: int = setting(100_000, "observations that replay holds", 1, 10**12, fixed=True)
+    warmup: int = setting(500, "steps gathered before the first update", 0, 10**15)
+    batch: int = setting(128, "samples in one update", 1, 65_536)
+    updates: int = setting(1, "updates a round", 0, 1000)
+    priority: float = setting(0.0, "samples are drawn in proportion to their error to this power", 0, 1)
+    correction: float = setting(0.0, "how far importance weights undo that bias", 0, 1)
+
+    # The update
+    n_step: int = setting(5, "rewards summed before the bootstrap", 1, 64, fixed=True)
+    double: bool = setting(False, "the live network picks the bootstrap's action, and the target network values it")
+    target_every: int = setting(10, "updates between copies to the target network; 0 uses none", 0, 10**9)
+    terminal_mask: bool = setting(True, "bootstrap nothing after an episode's end")
+    clip_rewards: bool = setting(False, "learn from rewards clipped to ±1", fixed=True)
+    huber: float = setting(0.0, "error beyond which the loss grows linearly; 0 keeps it squared", 0)
+    lr: float = setting(2e-3, "Adam's learning rate at the start", 0, 10)
+    lr_end: float = setting(1e-4, "that rate once it has fallen", 0, 10, follows="lr")
+    lr_steps: int = setting(200_000, "the step by which it has fallen", 1, 10**15)
+    lr_hold: float = setting(0.0, "share of those steps before it begins to fall", 0, 0.99)
+    adam_epsilon: float = setting(1e-5, "added to the root of Adam's second moment", 1e-12, 1)
+    weight_decay: float = setting(0.0, "pull of each weight toward 0, times the learning rate", 0, 10)
+
+    # Keeping the best weights
+    average: int = setting(100, "updates over which the weights sent to trial are averaged", 1, 10**9)
+    trial_every: int = setting(20_000, "steps between trials; 0 holds none", 0, 10**15)
+    trial_start: int = setting(0, "steps before the first trial", 0, 10**15)
+    trial_games: int = setting(16, "greedy games in a trial", 1, 1024, fixed=True)
+    trial_steps: int = setting(1000, "steps at which a trial's games are cut short", 1, 10**9, fixed=True)
+
+    # The machine
+    device: str = setting("auto", "auto takes CUDA where there is some", choices=("auto", "cpu"), fixed=True)
+    precision: str = setting(
+        "auto", "auto runs convolutions in bfloat16 where that is fast", choices=("auto", "float32", "bfloat16")
+    )
+    threads: int = setting(1, "the most cores to use; on Atari, half of them run the emulators", 1, 256)
+
+    def epsilon_at(self, steps: int) -> float:
+        """The exponential curve has 1/e of its way left at `epsilon_steps`."""
+        gone = steps / self.epsilon_steps
+        left = max(0, 1 - gone) if self.epsilon_curve == "linear" else math.exp(-gone)
+        return self.epsilon_end + (self.epsilon - self.epsilon_end) * left
+
+    def lr_at(self, steps: int) -> float:
+        left = (1 - steps / self.lr_steps) / (1 - self.lr_hold)
+        return self.lr_end + (self.lr - self.lr_end) * min(1, max(0, left))
+
+
+def _run_of(steps: int, exploring: int, trials: int = 10) -> dict[str, Any]:
+    return {"budget": steps, "lr_steps": steps, "epsilon_steps": exploring, "trial_every": steps // trials}
+
+
+_PIXELS = {"frames": 4, "convs": "32x4/4,64x4/2", "hidden": "256", "size": 48, "clip_rewards": True}
+_PIXELS |= {"copies": 24, "batch": 64, "warmup": 4000, "priority": 0.5, "target_every": 40, "epsilon_end": 0.02}
+_PIXELS |= {"lr": 1e-3, "lr_end": 5e-5, "lr_hold": 0.5, "adam_epsilon": 1.5e-4, "weight_decay": 0.1}
+_PIXELS |= {"trial_games": 8, **_run_of(1_000_000, 50_000)}
+
+_PONG = {
+    "epsilon_spread": True,
+    "actions": "noop,up,down",
+    "crop_top": 34,
+    "crop_bottom": 16,
+    "size": 40,
+    "grey_unit": 16,
+    "gamma": 0.98,
+}
+
+
+def _atari(task: Atari) -> dict[str, Any]:
+    chosen = _PIXELS | {"threads": 2}
+    if task.game != "pong":
+        return chosen
+    chosen |= _PONG | {"actions": "all"} if "up_fire" not in task.actions[:6] else _PONG
+    if task.flicker:
+        return chosen | _run_of(1_200_000, 24_000) | {"frames": 8}
+    if task.sticky:
+        return chosen | _run_of(1_200_000, 24_000)
+    return chosen | _run_of(336_000, 24_000, 14) | {"trial_start": 240_000, "trial_games": 12, "trial_steps": 300}
+
+
+def defaults(task: Task) -> dict[str, Any]:
+    if isinstance(task, Atari):
+        return _atari(task)
+    if task.states:
+        return _run_of(200_000, 100_000) | {"n_step": 1, "epsilon_end": 0.1, "trial_games": 256, "hidden": "64"}
+    if not task.variables:
+        side = min(sorted(task.observation_space.shape or ())[1:])
+        return _PIXELS if side >= 48 else _PIXELS | {"size": side, "convs": "none"}
+    chosen = _run_of(200_000, 40_000) | {"epsilon_end": 0.05, "value_scale": 10}
+    if isinstance(task, CartPole):
+        return chosen | _run_of(28_000, 6500, 2) | {"lr": 3e-3, "lr_end": 0}
+    if isinstance(task, MountainCar | Acrobot):
+        return chosen | _run_of(160_000, 20_000)
+    return chosen
