@@ -41,6 +41,7 @@ ALGORITHMS = {
         ("pong-classic", "pong", "flickering-pong", *_CONTROL, "frozenlake"),
     ),
     # Search
+    "pomcp": Algorithm("search.pomcp:POMCP", "searches a tree from a belief", ("rocksample", "tiger", "foggy-lake")),
 }
 
 SHOWCASE = (

@@ -32,6 +32,9 @@ SHORT_NAMES: dict[str, tuple[str, dict[str, Any]]] = {
     "mountaincar": ("MountainCar-v0", {}),
     "acrobot": ("Acrobot-v1", {}),
     # Hidden state
+    "tiger": ("rlterm/Tiger-v0", {}),
+    "rocksample": ("rlterm/RockSample-v0", {}),
+    "foggy-lake": ("rlterm/FoggyLake-v0", {}),
 }
 
 # The task for each env class that rlterm knows, by the class's name.
@@ -44,10 +47,13 @@ _TASKS = {
     "CartPoleEnv": "control:CartPole",
     "MountainCarEnv": "control:MountainCar",
     "AcrobotEnv": "control:Acrobot",
+    "TigerEnv": "hidden.tiger:Tiger",
+    "RockSampleEnv": "hidden.rocksample:RockSample",
+    "FoggyLakeEnv": "hidden.foggy_lake:FoggyLake",
 }
 
 # Modules that register more envs when imported. They load only for a name that needs them.
-_PLUGINS = ("ale_py",)
+_PLUGINS = ("rlterm.envs.hidden", "ale_py")
 
 
 def runs_code(name: str) -> bool:

@@ -1,0 +1,7 @@
+"""Tasks whose state is hidden. Importing this package registers them with Gymnasium."""
+
+import gymnasium as gym
+
+gym.register("rlterm/Tiger-v0", "rlterm.envs.hidden.tiger:TigerEnv", max_episode_steps=100)
+gym.register("rlterm/RockSample-v0", "rlterm.envs.hidden.rocksample:RockSampleEnv", max_episode_steps=100)
+gym.register("rlterm/FoggyLake-v0", "rlterm.envs.hidden.foggy_lake:FoggyLakeEnv", max_episode_steps=100)
