@@ -1,7 +1,5 @@
 """The games of the Arcade Learning Environment: their actions, keys and pictures."""
 
-from collections.abc import Sequence
-from functools import cached_property
 from typing import Any, SupportsFloat
 
 import gymnasium as gym
@@ -53,7 +51,7 @@ class Atari(Task):
     variables = ()
 
     def __init__(self, name: str, spec: gym.envs.registration.EnvSpec, args: dict[str, Any]) -> None:
-        self._given = given = {"frameskip": 4, "repeat_action_probability": 0.25, **spec.kwargs, **args}
+        given = {"frameskip": 4, "repeat_action_probability": 0.25, **spec.kwargs, **args}
         for key, value in _ONLY.items():
             if given.get(key, value) != value:
                 raise Error(f"rlterm plays Atari games from the screen with a joystick, so env.{key} must be {value}.")
@@ -63,10 +61,21 @@ class Atari(Task):
         self.noops = whole("env.noops", given.get("noops", 0), 0, 1000)
         self.flicker = real("env.flicker", given.get("flicker", 0), 0, 1)
         frames = given.get("max_num_frames_per_episode") or 108_000
-        self._frame_limit = whole("env.max_num_frames_per_episode", frames, 1, 10**9)
-        self.fallback_limit = -(-self._frame_limit // self.frameskip)
+        frames = whole("env.max_num_frames_per_episode", frames, 1, 10**9)
+        self.fallback_limit = -(-frames // self.frameskip)
         self.rewards = (-1, 1) if self.game == "pong" else None
         super().__init__(name, spec, args)
+
+        # Read once from a copy that is not kept: ALE complains of any that is still alive at exit.
+        env: Any = self.make().unwrapped
+        self.observation_space, self.action_space, self.model = env.observation_space, env.action_space, None
+        names = [name.lower().replace("fire", "_fire").lstrip("_") for name in env.get_action_meanings()]
+        self.actions = [_PONG.get(name, name) for name in names] if self.game == "pong" and len(names) < 18 else names
+        self.keys = tuple(_KEYS.get(name, "") for name in self.actions)
+        mode, difficulty = given.get("mode"), given.get("difficulty")
+        buttons = tuple(action.value for action in env._action_set)
+        chances = self.sticky, self.noops, self.flicker
+        self.rules = Rules(self.game, mode, difficulty, buttons, self.frameskip, *chances, self.limit, frames)
 
     def make(self, **overrides: Any) -> Env:
         args = {key: value for key, value in {**self.args, **overrides}.items() if key not in self.own_arguments}
@@ -74,25 +83,6 @@ class Atari(Task):
         if self.noops or self.flicker:
             env = NoopsAndFlicker(env, self.noops, self.flicker)
         return gym.wrappers.TimeLimit(env, self.limit)
-
-    @cached_property
-    def rules(self) -> Rules:
-        """For `Emulator`."""
-        inner: Any = self.env.unwrapped
-        buttons = tuple(action.value for action in inner._action_set)
-        mode, difficulty = self._given.get("mode"), self._given.get("difficulty")
-        chances = self.sticky, self.noops, self.flicker
-        return Rules(self.game, mode, difficulty, buttons, self.frameskip, *chances, self.limit, self._frame_limit)
-
-    @cached_property
-    def actions(self) -> Sequence[str]:
-        inner: Any = self.env.unwrapped
-        names = [name.lower().replace("fire", "_fire").lstrip("_") for name in inner.get_action_meanings()]
-        return [_PONG.get(name, name) for name in names] if self.game == "pong" and len(names) < 18 else names
-
-    @cached_property
-    def keys(self) -> tuple[str, ...]:  # type: ignore[override]
-        return tuple(_KEYS.get(name, "") for name in self.actions)
 
     def scene(self, observation: Array, env: Env | None = None) -> Figure:
         return Picture(observation, aspect=1.0)

@@ -1,6 +1,7 @@
 """Looking inside a DQN. No panel changes the run."""
 
 from collections.abc import Iterable
+from dataclasses import replace
 from functools import partial
 from typing import TYPE_CHECKING
 
@@ -14,17 +15,19 @@ from rlterm.agents.value_map import value_map
 from rlterm.core.arrays import Array
 from rlterm.core.errors import find
 from rlterm.core.figures import Bars, Field, Figure, HeatMap, Note, Phrase, Picture, Sheet, Stack
+from rlterm.core.settings import whole
 from rlterm.core.words import brief, compact, number, plural
 
 if TYPE_CHECKING:
-    from rlterm.agents.deep.dqn import DQN
+    from rlterm.agents.deep.parts import DeepAgent
 
 _PROBES = 256  # samples of replay that tell which units are dead
 _RISE = np.array(list(" ▁▂▃▄▅▆▇█"))
 _MOST_BARS = 16
+_GALLERY = 24, 76  # the pixels that a panel has on the smallest screen
 
 
-def of(agent: "DQN") -> Panels:
+def of(agent: "DeepAgent") -> Panels:
     shown = {"net": net, "weights": weights, "activations": activations, "gradients": gradients}
     shown |= {"input": network_input, "saliency": saliency, "replay": replay}
     panels: Panels = {name: partial(panel, agent) for name, panel in shown.items()}
@@ -35,7 +38,7 @@ def of(agent: "DQN") -> Panels:
     return panels
 
 
-def net(agent: "DQN") -> Figure:
+def net(agent: "DeepAgent") -> Figure:
     """The layers, their shapes and their parameter counts."""
     rows: list[list[Phrase | int | float]] = [[("input", "cool"), "", _shape(agent.senses.shape), 0]]
     for layer, module in zip(agent.online.layers, agent.net, strict=False):
@@ -52,28 +55,28 @@ def net(agent: "DQN") -> Figure:
     return Stack([Sheet(["layer", "kind", "output", "parameters"], rows), facts], title="net")
 
 
-def weights(agent: "DQN", layer: object = None) -> Figure:
-    """Each layer's statistics and histogram, or one layer as a picture: `show weights fc1`."""
+def weights(agent: "DeepAgent", layer: object = None, page: object = 1) -> Figure:
+    """Each layer's statistics and histogram, or one layer as a picture: `show weights conv1 [PAGE]`."""
     arrays = agent.parameters()
     if layer is None:
-        hint = Note([(f"`show weights {agent.online.layers[0].name}` draws one layer.", "dim")])
+        hint = Note([(f"`show weights {_owners(arrays)[0]}` draws one layer.", "dim")])
         return Stack([_statistics(arrays), hint], title="weights")
     name = str(layer) if str(layer) in arrays else f"{find(str(layer), _owners(arrays), 'layer')}.weight"
     array = np.array(arrays[name])
     if array.ndim == 4 and name.startswith("conv1."):
-        picture = HeatMap(_tiled(_tiled(each, len(each), 0) for each in array), caption="filters, newest frame left")
+        picture = _gallery(np.concatenate(list(array.swapaxes(0, 1)), axis=2), page, "filters, newest frame first,")
     else:
         picture = HeatMap(array.reshape(len(array) if array.ndim > 1 else 1, -1), caption="↓ unit  → input")
     return Stack([_statistics({name: array}), picture], title=f"weights of {name}, {_shape(array.shape)}")
 
 
-def activations(agent: "DQN", layer: object = None) -> Figure:
-    """What each layer makes of the present input, or one layer as a picture: `show activations conv1`."""
+def activations(agent: "DeepAgent", layer: object = None, page: object = 1) -> Figure:
+    """What each layer makes of the present input, or one layer as a picture: `show activations conv1 [PAGE]`."""
     outputs = {name: each[0] for name, each in _outputs(agent, _present(agent)).items()}
     if layer is not None:
         output = outputs[name := find(str(layer), outputs, "layer")]
-        units = _tiled(output) if output.ndim == 3 else _tiled(output[:, None, None], gap=0)
-        return HeatMap(units, title=f"activations of {name}, {_shape(output.shape)}")
+        picture = _gallery(output, page, "filters") if output.ndim == 3 else HeatMap(_folded(output))
+        return replace(picture, title=f"activations of {name}, {_shape(output.shape)}")
     dead = dead_units(agent)
     rows: list[list[Phrase | int | float]] = [
         [(name, "cool"), f"{np.mean(each != 0):.0%}", f"{dead[name]:.0%}" if name in dead else "", *_spread(each)]
@@ -82,7 +85,7 @@ def activations(agent: "DQN", layer: object = None) -> Figure:
     return Sheet(["layer", "active", "dead", "least", "histogram", "most"], rows, title="activations")
 
 
-def gradients(agent: "DQN") -> Figure:
+def gradients(agent: "DeepAgent") -> Figure:
     """The size of each layer's recent gradients, and of its steps beside its weights."""
     if not (count := float(agent.adam.count)):
         return Note([("There has been no update yet.", "dim")], title="gradients")
@@ -94,22 +97,24 @@ def gradients(agent: "DQN") -> Figure:
         means, roots, steps, values = (each[name].numpy() for each in split)
         sizes = (compact(size, 6) for size in (_rms(roots), _rms(steps) / (_rms(values) or np.inf)))
         rows.append([(name, "cool"), *sizes, *_spread(means)])
-    source = Note([("From Adam's averages: rms over about 1,000 updates, the histogram over about 10.", "dim")])
+    source = Note([("From Adam: rms over about 1,000 updates, the histogram over about 10.", "dim")])
     headers = ["layer", "rms", "step/weight", "least", "histogram", "most"]
     return Stack([Sheet(headers, rows), source], title="gradients")
 
 
-def network_input(agent: "DQN") -> Figure:
+def network_input(agent: "DeepAgent") -> Figure:
     """What the network really sees."""
     seen = _present(agent)[0].numpy()
     if seen.ndim == 3:
         caption = f"{plural(len(seen), 'frame')} of {_shape(seen.shape[1:])}, newest first"
-        grey = np.nan_to_num(np.abs(_tiled(seen)) * (255 / (np.abs(seen).max() or 1)), nan=60).astype(np.uint8)
+        grey = np.nan_to_num(
+            np.abs(_tiled(seen, min(len(seen), 4))) * (255 / (np.abs(seen).max() or 1)), nan=60
+        ).astype(np.uint8)
         return Picture(np.repeat(grey[..., None], 3, axis=2), caption, title="input")
     return _by_input(agent, seen, "input")
 
 
-def saliency(agent: "DQN") -> Figure:
+def saliency(agent: "DeepAgent") -> Figure:
     """Which parts of the input most favour the chosen action over the others."""
     with computing(), torch.enable_grad():
         seen = _present(agent).requires_grad_()
@@ -127,7 +132,7 @@ def saliency(agent: "DQN") -> Figure:
     return Picture(pixels.astype(np.uint8), "yellow matters most, then red", 1.0, title="saliency")
 
 
-def replay(agent: "DQN") -> Figure:
+def replay(agent: "DeepAgent") -> Figure:
     """What replay holds, and which samples it draws most."""
     buffer, task = agent.replay, agent.task
     priorities, megabytes = buffer.priorities(), sum(array.nbytes for array in buffer.state().values()) / 1e6
@@ -150,12 +155,12 @@ def replay(agent: "DQN") -> Figure:
     return Stack([Note(lines), Sheet(["", "samples", "  held", " drawn"], rows)], title="replay")
 
 
-def variable_map(agent: "DQN", x: object = None, y: object = None) -> Figure:
+def variable_map(agent: "DeepAgent", x: object = None, y: object = None) -> Figure:
     """Value and policy over two variables: `show map angle spin`."""
     return value_map(agent.task, partial(_values_of, agent), agent.recent.stacks[0, 0], x, y)
 
 
-def state_map(agent: "DQN") -> Figure:
+def state_map(agent: "DeepAgent") -> Figure:
     """The network's values on the map."""
     here = int(agent.recent.stacks[0, 0, 0])
     grid, q = agent.task.grid(here), _values_of(agent, np.arange(agent.task.states)[:, None])
@@ -163,7 +168,7 @@ def state_map(agent: "DQN") -> Figure:
     return Field(grid.of(q), agent.task.glyphs, grid.blocked, None, grid.place(here), title="Q(s,a)")
 
 
-def dead_units(agent: "DQN") -> dict[str, float]:
+def dead_units(agent: "DeepAgent") -> dict[str, float]:
     """A convolution's unit is a filter."""
     slots = np.flatnonzero(agent.replay.priorities())
     if len(slots) < _PROBES:
@@ -176,7 +181,7 @@ def dead_units(agent: "DQN") -> dict[str, float]:
     return {name: float(np.mean(~each.any(axis=(0, *range(2, each.ndim))))) for name, each in outputs.items()}
 
 
-def _values_of(agent: "DQN", observations: Array) -> Array:
+def _values_of(agent: "DeepAgent", observations: Array) -> Array:
     """As if each observation had lasted. An action that the network lacks gets less than any other."""
     rows = np.repeat(np.arange(len(observations))[:, None], agent.settings.frames, axis=1)
     with computing():
@@ -184,11 +189,11 @@ def _values_of(agent: "DQN", observations: Array) -> Array:
     return np.nan_to_num(agent.player.by_task_action(values), nan=values.min() - 1e-3)
 
 
-def _present(agent: "DQN") -> torch.Tensor:
+def _present(agent: "DeepAgent") -> torch.Tensor:
     return agent.senses.inputs(agent.recent.frames, agent.recent.rows[:1])
 
 
-def _outputs(agent: "DQN", inputs: torch.Tensor) -> dict[str, Array]:
+def _outputs(agent: "DeepAgent", inputs: torch.Tensor) -> dict[str, Array]:
     """Of each hidden layer after its ReLU, and of the whole."""
     outputs, signal = {}, inputs.to(agent.online.weights.device)
     with computing():
@@ -199,7 +204,7 @@ def _outputs(agent: "DQN", inputs: torch.Tensor) -> dict[str, Array]:
     return outputs | {"Q": signal.cpu().numpy()}
 
 
-def _by_input(agent: "DQN", values: Array, title: str) -> Figure:
+def _by_input(agent: "DeepAgent", values: Array, title: str) -> Figure:
     """A number for each entry of a flat input. Of many, those of the states present, or else the largest."""
     task, ages = agent.task, [f" −{k}" if k else "" for k in range(agent.settings.frames)]
     if task.states:
@@ -235,17 +240,28 @@ def _spread(array: Array, bins: int = 15) -> list[Phrase]:
 
 def _statistics(arrays: dict[str, Array]) -> Figure:
     rows: list[list[Phrase | int | float]] = [
-        [(name, "cool"), each.size, compact(each.mean(), 6), compact(each.std(), 6), *_spread(each)]
+        [(name, "cool"), each.size, f"{compact(each.mean(), 6):>6}", compact(each.std(), 6), *_spread(each)]
         for name, each in arrays.items()
     ]
-    return Sheet(["layer", "count", "mean", "std", "least", "histogram", "most"], rows)
+    return Sheet(["layer", "count", "  mean", "std", "least", "histogram", "most"], rows)
 
 
-def _tiled(images: Iterable[Array], across: int = 0, gap: int = 1) -> Array:
-    """Images in a grid about twice as wide as it is tall, with NaN between them."""
-    tiles = np.pad(np.array(list(images), float), ((0, 0), (0, gap), (0, gap)), constant_values=np.nan)
-    count, height, width = tiles.shape
-    across = across or min(count, 2 ** round(np.log2(max(1, 2.5 * count * height / width)) / 2))
-    tiles = np.pad(tiles, ((0, -count % across), (0, 0), (0, 0)), constant_values=np.nan)
-    grid = tiles.reshape(-1, across, height, width).transpose(0, 2, 1, 3).reshape(-1, across * width)
-    return grid[: len(grid) - gap, : grid.shape[1] - gap]
+def _tiled(images: Array, across: int) -> Array:
+    """Images in a grid, with NaN between them."""
+    tiles = np.pad(images.astype(float), ((0, -len(images) % across), (0, 1), (0, 1)), constant_values=np.nan)
+    _, height, width = tiles.shape
+    return tiles.reshape(-1, across, height, width).swapaxes(1, 2).reshape(-1, across * width)[:-1, :-1]
+
+
+def _gallery(images: Array, page: object, what: str) -> HeatMap:
+    """As many images as can be shown whole."""
+    down, across = (max(1, (room + 1) // (side + 1)) for room, side in zip(_GALLERY, images.shape[1:], strict=True))
+    pages = -(-len(images) // (down * across))
+    shown = whole("the page", page, 1, pages)
+    chosen = images[(shown - 1) * down * across :][: down * across]
+    return HeatMap(_tiled(chosen, min(across, len(chosen))), caption=f"{what} page {shown} of {pages}")
+
+
+def _folded(vector: Array) -> Array:
+    across = min(len(vector), 32)
+    return np.pad(vector, (0, -len(vector) % across), constant_values=np.nan).reshape(-1, across)

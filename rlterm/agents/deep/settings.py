@@ -16,6 +16,7 @@ class DQNSettings(ExplorationSettings):
     # Acting
     epsilon_curve: str = setting("linear", "how epsilon falls", choices=("linear", "exponential"))
     epsilon_spread: bool = setting(False, "give the copies from 0 to 4 times epsilon_end, the first copy 0")
+    epsilon_repeat: float = setting(0.0, "chance that exploring repeats the last action, so as to get further", 0, 1)
     copies: int = setting(16, "copies of the environment, each taking one step a round", 1, 1024, fixed=True)
     actions: str = setting("all", "the actions to choose among, as in noop,up,down", fixed=True)
 
@@ -117,13 +118,17 @@ def defaults(task: Task) -> dict[str, Any]:
     if isinstance(task, Atari):
         return _atari(task)
     if task.states:
-        return _run_of(200_000, 100_000) | {"n_step": 1, "epsilon_end": 0.1, "trial_games": 256, "hidden": "64"}
+        return _run_of(100_000, 50_000) | {"n_step": 1, "epsilon_end": 0.1, "trial_games": 256, "hidden": "64"}
     if not task.variables:
         side = min(sorted(task.observation_space.shape or ())[1:])
         return _PIXELS if side >= 48 else _PIXELS | {"size": side, "convs": "none"}
     chosen = _run_of(200_000, 40_000) | {"epsilon_end": 0.05, "value_scale": 10}
     if isinstance(task, CartPole):
-        return chosen | _run_of(28_000, 6500, 2) | {"lr": 3e-3, "lr_end": 0}
-    if isinstance(task, MountainCar | Acrobot):
-        return chosen | _run_of(160_000, 20_000)
+        # A pole that never falls teaches nothing about the ends of the track, so half the actions stay random.
+        chosen |= {"epsilon_end": 0.5, "hidden": "64,64", "n_step": 4, "priority": 0.3, "lr": 3e-3, "lr_end": 1e-5}
+        return chosen | _run_of(24_000, 5000, 4)
+    if isinstance(task, MountainCar):
+        return chosen | _run_of(100_000, 40_000) | {"epsilon_repeat": 0.95, "epsilon_end": 0.02}
+    if isinstance(task, Acrobot):
+        return chosen | _run_of(100_000, 20_000)
     return chosen
