@@ -1,0 +1,94 @@
+"""DQN's default runs beside Stable-Baselines3 with RL Zoo's settings. It takes about half an hour.
+
+Part of it: `python -m benchmarks.dqn cartpole`, or `python -m benchmarks.dqn pong 100 101`, with seeds.
+"""
+
+import gc
+import sys
+import tempfile
+import time
+from functools import cache
+from pathlib import Path
+
+import psutil
+
+from rlterm import Session
+
+# For each Pong: its seeds, and the learning steps of SB3's whose time it is allowed. Seeds under 100 were tuned on.
+PONGS = {"pong-classic": (range(100, 105), 16_000), "pong": (range(100, 103), 64_000)}
+
+
+def timed(work, *args, **keywords):
+    start = time.perf_counter()
+    work(*args, **keywords)
+    return time.perf_counter() - start
+
+
+def peer_on_cartpole():
+    """Seconds for 50,000 steps."""
+    from stable_baselines3 import DQN
+
+    zoo = {"learning_rate": 2.3e-3, "batch_size": 64, "buffer_size": 100_000, "learning_starts": 1000}
+    zoo |= {"target_update_interval": 10, "train_freq": 256, "gradient_steps": 128}
+    zoo |= {"exploration_fraction": 0.16, "exploration_final_eps": 0.04, "policy_kwargs": {"net_arch": [256, 256]}}
+    return timed(DQN("MlpPolicy", "CartPole-v1", seed=100, **zoo).learn, 50_000)
+
+
+@cache
+def peer_on_pong(steps=3000):
+    """Steps a second, once learning has started."""
+    import ale_py  # noqa: F401
+    from stable_baselines3 import DQN
+    from stable_baselines3.common.env_util import make_atari_env
+    from stable_baselines3.common.vec_env import VecFrameStack
+
+    zoo = {"learning_rate": 1e-4, "batch_size": 32, "train_freq": 4, "target_update_interval": 1000}
+    env = VecFrameStack(make_atari_env("PongNoFrameskip-v4", seed=100), 4)
+    model = DQN("CnnPolicy", env, buffer_size=4000, learning_starts=100, exploration_final_eps=0.01, **zoo)
+    model.learn(200)
+    return steps / timed(model.learn, steps, reset_num_timesteps=False)
+
+
+def cartpole(seeds):
+    peer = peer_on_cartpole()
+    print(f"cartpole: SB3 takes {peer:.1f} s, so 475 is due in {peer / 20:.2f} s")
+    Session("cartpole", "dqn", trial_start=0, trial_every=1000).train(1000)  # compiles
+    for seed in seeds:
+        session = Session("cartpole", "dqn", seed)
+        seconds = timed(session.train)
+        print(f"  seed {seed}: {session.evaluate(100).mean:.1f} in {seconds:.2f} s", flush=True)
+
+
+def pong(env, seeds):
+    speed = peer_on_pong()
+    print(f"{env}: SB3 takes {speed:.0f} steps/s, so +18 is due in {PONGS[env][1] / speed:.0f} s")
+    Session(env, "dqn", copies=2, warmup=0, threads=1).train(40)  # compiles
+    for seed in seeds:
+        session = Session(env, "dqn", seed)
+        seconds = timed(session.train)
+        with tempfile.TemporaryDirectory() as folder:
+            saving = timed(session.save, path := Path(folder, "pong.rlterm"))
+            size = path.stat().st_size
+        memory = sum(each.memory_info().rss for each in (psutil.Process(), *psutil.Process().children()))
+        session.close()
+        scores = session.evaluate(30)
+        print(
+            f"  seed {seed}: {scores.mean:+.1f} (worst game {min(scores.returns):+.0f}) in {seconds:.0f} s,",
+            f"{scores.policy}; memory {memory / 1e9:.2f} GB; saved {size / 1e6:.0f} MB in {saving:.2f} s",
+            flush=True,
+        )
+        del session
+        gc.collect()
+
+
+def main(only=None, *seeds):
+    seeds = [int(seed) for seed in seeds]
+    if only in (None, "cartpole"):
+        cartpole(seeds or range(100, 110))
+    for env, (usual, _) in PONGS.items():
+        if only in (None, env):
+            pong(env, seeds or usual)
+
+
+if __name__ == "__main__":
+    main(*sys.argv[1:])
