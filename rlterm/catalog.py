@@ -42,6 +42,12 @@ ALGORITHMS = {
     ),
     # Search
     "pomcp": Algorithm("search.pomcp:POMCP", "searches a tree from a belief", ("rocksample", "tiger", "foggy-lake")),
+    "neural-pomcp": Algorithm(
+        "search.neural_pomcp:NeuralPOMCP",
+        "trains a network to guide that search",
+        ("rocksample", "tiger", "foggy-lake", "montezuma"),
+    ),
+    "go-explore": Algorithm("search.go_explore:GoExplore", "returns to rare places and explores", ("montezuma",)),
 }
 
 SHOWCASE = (

@@ -67,5 +67,5 @@ class POMCP(Searching):
     def new_belief(self, rng: Random) -> Particles:
         return particles(self.task, self.settings.particles, rng, self.task.advice_reads_summary)
 
-    def guide(self, frozen: bool = False) -> Rollouts:
+    def guide(self) -> Rollouts:
         return Rollouts(self.settings.gamma, self.settings.preferred)

@@ -40,23 +40,27 @@ class Searching(Agent):
     unit = "simulation"
     dashboard: Sequence[str] = ("belief", "tree", "values")
     guided: bool  # see `Rule`
+    own_operands: tuple[str, ...] = ()
     own_series: tuple[str, ...] = ()
 
     def __init__(self, task: Task, settings: Any, seed: int) -> None:
         super().__init__(task, settings, seed)
-        self.start_tape((*tree.OPERANDS, *MOVE_OPERANDS), (DISCOUNTED, "value", *self.own_series))
-        self.world: Any = task.world(seed)
+        self.start_tape((*tree.OPERANDS, *MOVE_OPERANDS, *self.own_operands), (DISCOUNTED, "value", *self.own_series))
+        self.world = self.new_world()
         self.planner = self._planner("agent")
         self.planner.begin(self.seen())
         self.tally = np.zeros(2)  # the episode's moves, and its discounted return
+
+    def new_world(self) -> Any:
+        return self.task.world(self.seed)
 
     @abstractmethod
     def new_belief(self, rng: Random) -> Any:
         """A belief, as `tree` describes one."""
 
     @abstractmethod
-    def guide(self, frozen: bool = False) -> Any:
-        """A guide, as `tree` describes one. A `frozen` one is for a policy, and learning leaves it alone."""
+    def guide(self) -> Any:
+        """A guide, as `tree` describes one, which later learning leaves as it is."""
 
     def _planner(self, purpose: str) -> Planner:
         return Planner(self.new_belief(generator(self.seed, purpose)), len(self.task.actions))
@@ -96,7 +100,7 @@ class Searching(Agent):
         self.tally += 1, self.task.discount ** self.tally[0] * reward
         tries, value = planner.tree.tries[ROOT, action], planner.tree.q[ROOT, action]
         rebuilt = not (terminated or truncated or planner.observe(action, self.seen()))
-        tape.extra[len(tree.OPERANDS) :] = self.tally[0], tries, value, rebuilt
+        tape.extra[len(tree.OPERANDS) :][: len(MOVE_OPERANDS)] = self.tally[0], tries, value, rebuilt
         tape.plot(self.series.index("value"), value)
         if terminated or truncated:
             tape.plot(self.series.index(DISCOUNTED), self.tally[1])
@@ -117,7 +121,7 @@ class Searching(Agent):
 
     def policy(self, latest: bool = False) -> Policy:
         planner = self._planner("policy")
-        return SearchPolicy(self.task, planner, self.settings.simulations, self.rule(), self.guide(frozen=True))
+        return SearchPolicy(self.task, planner, self.settings.simulations, self.rule(), self.guide())
 
     def explain(self, row: Row) -> Explanation:
         return display.explanation(self.task, row.step, dict(zip(self.operands, row.extra, strict=True)), self.guided)

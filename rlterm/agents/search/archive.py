@@ -1,0 +1,127 @@
+"""Go-Explore's archive: for each cell, the best known way into it and the emulator's state on arrival."""
+
+import itertools
+
+import numpy as np
+
+from rlterm.agents.search.explorer import ENDED, Find, Report
+from rlterm.core.arrays import Array, State, fill, require_indices
+from rlterm.core.errors import require
+
+NO_MOVE = -1
+_CELL: dict[str, type] = {
+    "key": np.int64,
+    "score": np.float64,
+    "length": np.int64,  # of its route
+    "tip": np.int64,  # its route's last move
+    "room": np.int64,
+    "seen": np.int64,  # explorations that have set out from it or passed through it
+}
+# Routes share their beginnings, so each move names the one before.
+_MOVE: dict[str, type] = {"action": np.uint8, "previous": np.int64}
+
+
+class Columns:
+    """A table that grows at its end."""
+
+    def __init__(self, kinds: dict[str, type]) -> None:
+        self.size = 0
+        self._arrays: State = {name: np.zeros(0, kind) for name, kind in kinds.items()}
+
+    def __getitem__(self, name: str) -> Array:
+        return self._arrays[name][: self.size]
+
+    def resize(self, size: int) -> None:
+        for name, array in self._arrays.items():
+            if size > len(array):
+                self._arrays[name] = np.pad(array, (0, size))
+            self._arrays[name][self.size : size] = 0
+        self.size = size
+
+    def state(self) -> State:
+        return {name: self[name] for name in self._arrays}
+
+    def restore(self, state: State) -> None:
+        self.resize(len(state[next(iter(self._arrays))]))
+        fill(self.state(), state)
+
+
+def joined(consoles: list[bytes]) -> State:
+    sizes = np.array([len(console) for console in consoles], np.int64)
+    return {"consoles": np.frombuffer(b"".join(consoles), np.uint8), "console_sizes": sizes}
+
+
+def split(state: State, count: int) -> list[bytes]:
+    """The inverse of `joined`."""
+    data, ends = state["consoles"].tobytes(), state["console_sizes"].cumsum().tolist()
+    require(len(ends) == count, "the number of saved emulators")
+    return [data[start:end] for start, end in itertools.pairwise([0, *ends])]
+
+
+class Archive:
+    def __init__(self, first: Find, actions: int) -> None:
+        self.cells, self.moves, self._actions = Columns(_CELL), Columns(_MOVE), actions
+        self.consoles: list[bytes] = []
+        self._places: dict[int, int] = {}
+        self._keep(first, NO_MOVE)
+
+    def weights(self, greed: float) -> Array:
+        """Rarity, times a liking for high scores that spans a factor of `greed`."""
+        score = self.cells["score"]
+        standing = (score - score.max()) / (np.ptp(score) or 1)
+        return np.asarray(greed**standing / (1 + self.cells["seen"]) * (self.cells["key"] != ENDED))
+
+    def absorb(self, report: Report, tip: int, length: int) -> tuple[int, int]:
+        """Take in an exploration that extended a route. Returns how many cells were new, and how many bettered."""
+        before, first, kept, needed = self.cells.size, self.moves.size, set(), 0
+        for find in report.finds:
+            if self._keep(find, first + find.length - length - 1):
+                kept.add(find.key)
+                needed = find.length - length
+        self.moves.resize(first + needed)
+        self.moves["action"][first:] = report.actions[:needed]
+        self.moves["previous"][first:] = [tip, *range(first, first + needed - 1)][:needed]
+        self.cells["seen"][[self._places[key] for key in report.passed]] += 1
+        new = self.cells.size - before
+        return new, len(kept) - new
+
+    def _keep(self, find: Find, tip: int) -> bool:
+        """A higher score wins, and then a shorter route."""
+        cells, place = self.cells, self._places.setdefault(find.key, self.cells.size)
+        if place == cells.size:
+            cells.resize(place + 1)
+            self.consoles.append(b"")
+        elif (find.score, -find.length) <= (cells["score"][place], -cells["length"][place]):
+            return False
+        if find.score > cells["score"][place]:  # all that lies beyond is worth another visit
+            cells["seen"][place] = 0
+        for name in ("key", "score", "length", "room"):
+            cells[name][place] = getattr(find, name)
+        cells["tip"][place], self.consoles[place] = tip, find.console
+        return True
+
+    def champion(self) -> int:
+        """The cell with the highest score, and among those the shortest route."""
+        top = np.flatnonzero(self.cells["score"] == self.cells["score"].max())
+        return int(top[self.cells["length"][top].argmin()])
+
+    def route(self, cell: int) -> list[int]:
+        """The actions that lead from a reset to a cell."""
+        previous, moves = self.moves["previous"], [int(self.cells["tip"][cell])]
+        while moves[-1] != NO_MOVE:
+            moves.append(int(previous[moves[-1]]))
+        return list(self.moves["action"][moves[-2::-1]].tolist())
+
+    def state(self) -> State:
+        return {**self.cells.state(), **self.moves.state(), **joined(self.consoles)}
+
+    def restore(self, state: State) -> None:
+        self.cells.restore(state)
+        self.moves.restore(state)
+        self.consoles = split(state, self.cells.size)
+        self._places = {key: place for place, key in enumerate(self.cells["key"].tolist())}
+        require(0 < len(self._places) == self.cells.size and self.cells["seen"].min() >= 0, "a cell")
+        require(np.isfinite(self.cells["score"]).all() and self.cells["key"][0] != ENDED, "a cell")
+        require_indices(self.cells["tip"], self.moves.size, "a route's end", NO_MOVE)
+        require_indices(self.moves["previous"], np.arange(self.moves.size), "a route", NO_MOVE)
+        require_indices(self.moves["action"], self._actions, "a route's action")

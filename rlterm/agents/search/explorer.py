@@ -1,0 +1,140 @@
+"""One exploration of Go-Explore: return to a saved state, then act at random and note the cells passed."""
+
+import zlib
+from collections import ChainMap
+from typing import NamedTuple
+
+import numpy as np
+from xxhash import xxh3_64_intdigest
+
+from rlterm.core.arrays import Array
+from rlterm.core.compiled import kernel
+from rlterm.core.errors import DamagedError
+from rlterm.envs import montezuma
+from rlterm.envs.emulator import Emulator, Rules
+
+ENDED = -1  # the cell of every state in which a life or the game has just been lost
+_DOOMED = 8  # moves before a lost life, such as those of a fall, that are no place to return to
+_MOST_CONSOLE_BYTES = 2**20
+
+
+class Method(NamedTuple):
+    """How to explore, and how to tell cells apart."""
+
+    moves: int
+    repeat: float
+    from_ram: bool
+    columns: int
+    rows: int
+    shades: int
+
+
+class Start(NamedTuple):
+    console: bytes
+    score: float
+    length: int
+    seed: int
+
+
+class Find(NamedTuple):
+    """An arrival in a cell that may be the best yet."""
+
+    key: int
+    score: float
+    length: int
+    room: int
+    console: bytes
+
+
+class Report(NamedTuple):
+    actions: Array
+    rewards: Array
+    memories: Array  # the RAM before each move, and after the last
+    passed: list[int]  # each cell, once
+    finds: list[Find]
+    screen: Array
+    ended: bool
+
+
+@kernel
+def shrink(screen: Array, shades: int, out: Array) -> None:
+    """The mean grey of each block of the screen, in a few shades."""
+    (height, width), (rows, columns) = screen.shape, out.shape
+    for row in range(rows):
+        top, bottom = row * height // rows, (row + 1) * height // rows
+        for column in range(columns):
+            left, right, total = column * width // columns, (column + 1) * width // columns, 0
+            for y in range(top, bottom):
+                for x in range(left, right):
+                    total += screen[y, x]
+            out[row, column] = total * shades // (256 * (bottom - top) * (right - left))
+
+
+def pack(emulator: Emulator) -> bytes:
+    return zlib.compress(emulator.console().data, 1)
+
+
+def unpack(console: bytes) -> Array:
+    try:
+        return np.frombuffer(zlib.decompressobj().decompress(console, _MOST_CONSOLE_BYTES), np.uint8)
+    except zlib.error:
+        raise DamagedError("a saved emulator cannot be unpacked") from None
+
+
+class Explorer:
+    """Lives in a worker. What an exploration adds to the archive depends on its `Start` alone."""
+
+    def __init__(self, rules: Rules) -> None:
+        self.emulator = Emulator(rules, 0)
+        self._grey = np.zeros(self.emulator.observation.shape[:2], np.uint8)
+        # The archive gets this explorer's reports in order, so it holds these arrivals or better ones.
+        self._reported: dict[int, tuple[float, int]] = {}
+        self._era = 0
+
+    def cell(self, ram: Array, score: float, method: Method) -> int:
+        """A picture this coarse does not show what has been picked up, so the score is part of its cell."""
+        if method.from_ram:
+            return xxh3_64_intdigest(montezuma.situation(ram, method.columns, method.rows)) >> 1
+        self.emulator.ale.getScreenGrayscale(self._grey)
+        shrink(self._grey, method.shades, small := np.empty((method.rows, method.columns), np.uint8))
+        return xxh3_64_intdigest(small.data, int(score) % 2**32) >> 1
+
+    def find(self, key: int, score: float, length: int, ram: Array) -> Find:
+        room = montezuma.room(ram) if self.emulator.rules.game == montezuma.GAME else 0
+        return Find(key, score, length, room, pack(self.emulator))
+
+    def explore(self, start: Start, method: Method, era: int) -> Report:
+        """A new `era` means that the archive has been replaced."""
+        if era != self._era:
+            self._reported, self._era = {}, era
+        emulator, ale, rng = self.emulator, self.emulator.ale, np.random.default_rng(start.seed)
+        moves = min(method.moves, emulator.rules.limit - start.length)
+        changes = np.cumsum(rng.random(moves) >= method.repeat)
+        actions = rng.integers(len(emulator.rules.buttons), size=moves + 1, dtype=np.uint8)[changes]
+        rewards, memories = np.zeros(moves), np.zeros((moves + 1, ale.getRAMSize()), np.uint8)
+
+        emulator.load_console(unpack(start.console))
+        emulator.now.held, emulator.rng.word[0] = actions[0], start.seed
+        ale.getRAM(memories[0])
+        lives, score, length, passed, finds = ale.lives(), start.score, start.length, [], []
+        bests = ChainMap({}, self._reported)
+        for t, action in enumerate(actions.tolist()):
+            rewards[t] = reward = emulator.press(action)
+            score, length = score + reward, length + 1
+            ale.getRAM(ram := memories[t + 1])
+            ended = ale.lives() < lives or ale.game_over() or length >= emulator.rules.limit
+            key, lives = ENDED if ended else self.cell(ram, score, method), ale.lives()
+            passed.append(key)
+            if (score, -length) > bests.get(key, (-np.inf, 0)):
+                bests[key] = score, -length
+                finds.append(self.find(key, score, length, ram))
+            if ended:
+                break
+
+        taken = len(passed)
+        if ended:
+            passed = passed[: -1 - _DOOMED]
+            finds = [find for find in finds if find.key == ENDED or find.length < length - _DOOMED]
+        self._reported |= {find.key: (find.score, -find.length) for find in finds}
+        cells, screen = list(dict.fromkeys(passed)), ale.getScreenRGB()
+        return Report(actions[:taken], rewards[:taken], memories[: taken + 1], cells, finds, screen, ended)

@@ -1,0 +1,175 @@
+"""Go-Explore on an Atari game. What it finds is a route, not a policy: it holds only without sticky actions."""
+
+from dataclasses import dataclass
+from typing import Any
+
+import numpy as np
+
+from rlterm.agents.base import Agent, Panels
+from rlterm.agents.policy import Policy
+from rlterm.agents.search.expedition import AHEAD, Expedition, Plan
+from rlterm.agents.search.explorer import Method, Report
+from rlterm.core.arrays import State
+from rlterm.core.errors import Error
+from rlterm.core.figures import Explanation, Field, Figure, Note, Phrase, Picture, Series, Stack
+from rlterm.core.settings import Settings, setting
+from rlterm.core.tape import Row
+from rlterm.core.words import brief, number, plural, term
+from rlterm.envs import montezuma
+from rlterm.envs.atari import Atari
+from rlterm.envs.task import Task
+
+OPERANDS = ("cell", "cell_score", "seen", "weight", "total_weight", "moves", "ended", "new", "bettered", "cells")
+SCORE = "score found"
+
+
+@dataclass(frozen=True)
+class GoExploreSettings(Settings):
+    budget: int = setting(60_000, "explorations that `train` takes when given no number", 1, 10**15)
+    cells: str = setting(
+        "pixels", "what tells cells apart; ram uses knowledge of Montezuma", choices=("pixels", "ram"), fixed=True
+    )
+    columns: int = setting(11, "of the grid over the screen that makes a cell", 1, 160, fixed=True)
+    rows: int = setting(10, "of that grid", 1, 160, fixed=True)
+    shades: int = setting(8, "of grey, in a cell made from pixels", 2, 256, fixed=True)
+    moves: int = setting(100, "the most that one exploration takes", 1, 10_000, fixed=True)
+    repeat: float = setting(0.92, "chance that a random move repeats the one before", 0, 1, fixed=True)
+    greed: float = setting(30.0, "how many times likelier the best score's cells are chosen than the worst's", 1, 1e12)
+    workers: int = setting(0, "processes that explore, or 0 for one on each core; the result is the same", 0, AHEAD)
+
+
+class Route(Policy):
+    """Plays a list of actions, and then stands still."""
+
+    label = "best route: a search result, not a learned policy"
+
+    def __init__(self, task: Task, actions: list[int]) -> None:
+        super().__init__(task)
+        self.actions = actions
+        self.reset()
+
+    def reset(self) -> None:
+        self._rest = iter(self.actions)
+
+    def decide(self, observation: Any) -> int:
+        return next(self._rest, 0)
+
+
+class GoExplore(Agent):
+    settings_class = GoExploreSettings
+    unit = "exploration"
+    lap, lap_length = "round", AHEAD
+    acts = False
+    dashboard = ("archive", "rooms")
+    task: Atari
+
+    def __init__(self, task: Atari, settings: GoExploreSettings, seed: int) -> None:
+        super().__init__(task, settings, seed)
+        self._has_rooms = task.game == montezuma.GAME
+        if settings.cells == "ram" and not self._has_rooms:
+            raise Error(f"cells=ram knows only the RAM of Montezuma's Revenge. Use cells=pixels on {task.title}.")
+        self.start_tape(OPERANDS, (SCORE, "cells", "rooms"), gauge_every=1)
+        self.expedition, self._moves = Expedition(task.rules, seed), np.zeros(1, np.int64)
+
+    @classmethod
+    def misfit(cls, task: Task) -> str:
+        if not isinstance(task, Atari):
+            return "needs an Atari game"
+        if task.args.get("repeat_action_probability") or task.flicker:
+            return "needs a game that plays the same way twice, with no sticky actions and no flicker"
+        return ""
+
+    @classmethod
+    def adjusted(cls, task: Task) -> Task:
+        exact = Atari(task.name, task.spec, {**task.args, "repeat_action_probability": 0.0, "noops": 0})
+        exact.episodes = 2  # enough to show that each is the same
+        return exact
+
+    def run(self, steps: int, action: int) -> None:
+        s, tape, cells = self.settings, self.tape, self.expedition.archive.cells
+        method = Method(s.moves, s.repeat, s.cells == "ram", s.columns, s.rows, s.shades)
+        for _ in range(steps):
+            record = cells["score"].max()
+            explored = self.expedition.explore(method, s.greed, s.workers)
+            tape.begin()
+            tape.extra[:] = *operands(*explored), cells.size
+            tape.now.reward = cells["score"].max() - record
+            self._moves += len(explored[1].actions)
+            tape.clock.episodes = (self.steps + 1) // self.lap_length
+            if tape.commit():
+                break
+
+    def gauges(self) -> dict[str, float]:
+        cells = self.expedition.archive.cells
+        return {SCORE: cells["score"].max(), "cells": cells.size, "rooms": len(np.unique(cells["room"]))}
+
+    def close(self) -> None:
+        self.expedition.close()
+
+    def arrays(self) -> State:
+        return {"moves": self._moves, **self.expedition.state()}
+
+    def load(self, state: State) -> None:
+        self.expedition.restore(state)
+        self._moves[:] = state["moves"]
+
+    def policy(self, latest: bool = False) -> Policy:
+        archive = self.expedition.archive
+        return Route(self.task, archive.route(archive.champion()))
+
+    def explain(self, row: Row) -> Explanation:
+        return explanation(dict(zip(self.operands, row.extra, strict=True)), row.step.reward)
+
+    def scene(self) -> Figure:
+        return Picture(self.expedition.screen.copy(), aspect=1.0)
+
+    def curves(self) -> list[Series]:
+        return [self.curve(name) for name in (SCORE, "cells", "rooms")[: 2 + self._has_rooms]]
+
+    def panels(self) -> Panels:
+        return {"archive": self.archive_panel, "rooms": self.rooms_panel}
+
+    def archive_panel(self) -> Figure:
+        """The best route found, and the size of the archive."""
+        archive = self.expedition.archive
+        cells, best = archive.cells, archive.champion()
+        source = "RAM: uses game knowledge" if self.settings.cells == "ram" else "pixels"
+        lines: list[Phrase | list[Phrase]] = [
+            [(f"{cells['score'][best]:,.0f}", "strong"), f" in {plural(int(cells['length'][best]), 'move')}"],
+            ("a search result, not a learned policy", "dim"),
+            f"{plural(cells.size, 'cell')} from {source}",
+            (f"{brief(int(self._moves[0]))} moves tried", "dim"),
+        ]
+        return Note(lines, title="archive")
+
+    def rooms_panel(self) -> Figure:
+        """The cells found in each room of Montezuma's Revenge, with the best route's end marked."""
+        if not self._has_rooms:
+            return Note([("Only Montezuma's Revenge has a map of rooms.", "dim")], title="rooms")
+        archive = self.expedition.archive
+        levels, rooms = np.divmod(archive.cells["room"], montezuma.ROOMS)
+        best, maps = archive.champion(), []
+        for level in np.unique(levels)[::-1]:
+            counts, blocked = np.zeros((4, 9), np.int64), np.full((4, 9), " ")
+            pyramid = tuple(np.transpose(montezuma.PYRAMID))
+            counts[pyramid] = np.bincount(rooms[levels == level], minlength=montezuma.ROOMS)
+            blocked[pyramid] = np.where(counts[pyramid], "", "·")
+            marked = montezuma.PYRAMID[rooms[best]] if levels[best] == level else None
+            caption = f"level {level + 1}: cells in {plural(int(np.count_nonzero(counts)), 'room')}"
+            maps.append(Field(counts, blocked=blocked, marked=marked, caption=caption))
+        return Stack(maps, title="rooms")
+
+
+def operands(plan: Plan, report: Report, new: int, bettered: int) -> tuple[float, ...]:
+    choice = plan.cell, plan.score, plan.seen, plan.weight, plan.total_weight
+    return *choice, len(report.actions), report.ended, new, bettered
+
+
+def explanation(told: dict[str, float], gain: float) -> Explanation:
+    story = (
+        f"Returned to cell {told['cell']:,.0f} (score {told['cell_score']:,.0f}, seen {told['seen']:,.0f}), "
+        f"made {plural(int(told['moves']), 'move')}{' to an end' * int(told['ended'])}: "
+        f"{told['new']:.0f} new, {told['bettered']:.0f} bettered{f', best score +{number(gain)}' * bool(gain)}"
+    )
+    numbers = f"{term(told['weight'], 4)} / {term(told['total_weight'], 4)}"
+    return Explanation(story, "chance = W/ΣW, W = liking/(1+seen)", numbers, told["weight"] / told["total_weight"])

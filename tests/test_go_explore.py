@@ -1,0 +1,85 @@
+"""Go-Explore: its archive's rules, its routes, and its workers."""
+
+import gymnasium as gym
+import numpy as np
+import psutil
+import pytest
+
+from rlterm import Error, Session
+from rlterm.agents.search.archive import Archive
+from rlterm.agents.search.explorer import Find, Report, shrink
+from tests.support import assert_same
+
+
+def report(actions, *finds):
+    finds = [Find(key, score, length, 0, b"") for key, score, length in finds]
+    return Report(np.array(actions, np.uint8), None, None, list({find.key for find in finds}), finds, None, False)
+
+
+def test_a_cell_keeps_the_higher_score_and_then_the_shorter_route():
+    archive = Archive(Find(0, 0.0, 0, 0, b""), 9)
+    assert archive.absorb(report([1, 2, 3, 4], (7, 0, 1), (8, 0, 3)), -1, 0) == (2, 0)
+    assert archive.route(2) == [1, 2, 3]
+    assert archive.absorb(report([5, 5], (8, 0, 2), (7, 0, 3)), archive.cells["tip"][1], 1) == (0, 1)
+    assert (archive.route(1), archive.route(2)) == ([1], [1, 5])
+    assert archive.absorb(report([6, 6, 6], (7, 100, 5)), archive.cells["tip"][2], 2) == (0, 1)
+    assert archive.route(archive.champion()) == [1, 5, 6, 6, 6]
+
+
+def test_a_pixel_cell_is_the_screen_in_blocks_and_shades():
+    screen = np.random.default_rng(0).integers(256, size=(210, 160), dtype=np.uint8) & np.arange(160, dtype=np.uint8)
+    shrink(screen, 8, small := np.zeros((7, 10), np.uint8))
+    assert np.array_equal(small, screen.reshape(7, 30, 10, 16).mean(axis=(1, 3)) // 32)
+
+
+@pytest.mark.parametrize(("env", "cells"), [("montezuma", "ram"), ("ALE/Seaquest-v5", "pixels")])
+def test_the_best_route_replays_in_gymnasium(env, cells):
+    session = Session(env, "go-explore", cells=cells, workers=1)
+    session.break_when("episode_return >= 100")
+    session.train(steps=3000)
+    game = gym.make(session.task.spec.id, repeat_action_probability=0.0)
+    (frame, _), policy, score = game.reset(), session.policy(), 0
+    for _ in policy.actions:
+        frame, reward, *_ = game.step(policy(frame))
+        score += reward
+    assert score == session.agent.gauges()["score found"] >= 100
+    assert "no sticky actions" in session.task.facts()
+    assert "not a learned policy" in str(session.show("archive"))
+    assert ("game knowledge" in str(session.show("archive"))) == (cells == "ram")
+
+
+def test_the_number_of_workers_changes_nothing():
+    alone, crew = (Session("montezuma", "go-explore", workers=workers, moves=30) for workers in (1, 3))
+    alone.train(100)
+    crew.train(60)
+    crew.back(5)
+    crew.tune(workers=2)
+    crew.train(45)
+    assert_same(crew.agent.state(), alone.agent.state())
+    helpers = [child for child in psutil.Process().children() if "rlterm.core.worker" in child.cmdline()]
+    crew.close()
+    assert sum(not helper.is_running() for helper in helpers) == 2
+
+
+@pytest.mark.parametrize(
+    ("env", "options", "cause"),
+    [
+        ("cartpole", {}, "needs an Atari game"),
+        ("flickering-pong", {}, "plays the same way twice"),
+        ("montezuma", {"env_args": {"repeat_action_probability": 0.25}}, "no sticky actions"),
+        ("pong", {"cells": "ram"}, "Use cells=pixels"),
+    ],
+)
+def test_what_it_cannot_do_is_refused(env, options, cause):
+    with pytest.raises(Error, match=cause):
+        Session(env, "go-explore", **options)
+
+
+@pytest.mark.parametrize("name", ["archive.tip", "archive.previous", "archive.action", "plans.terms"])
+def test_a_saved_index_out_of_range_is_refused(name):
+    session = Session("montezuma", "go-explore", workers=1, moves=10)
+    session.train(3)
+    state = session.state()
+    state[name][0] = 200
+    with pytest.raises(Error, match="out of range"):
+        session.agent.restore(state)
