@@ -4,27 +4,28 @@ import contextlib
 import copy
 import dataclasses
 import inspect
-import operator
+import math
 from collections.abc import Iterator
 from typing import Any, ClassVar
 
 import numpy as np
 
-from rlterm.agents.base import Panels
-from rlterm.agents.interaction import Interacting, interact
+from rlterm.agents.base import NO_ACTION, Panels
+from rlterm.agents.interaction import Interacting
 from rlterm.agents.policy import Policy, TablePolicy
 from rlterm.agents.tabular import tables
 from rlterm.core import freeze
 from rlterm.core.arrays import Array, State
-from rlterm.core.compiled import interpreted
+from rlterm.core.compiled import kernel
 from rlterm.core.errors import Error
 from rlterm.core.figures import Explanation, Series
 from rlterm.core.random import derive
 from rlterm.core.settings import Settings, setting
-from rlterm.core.tape import ERROR, EXPLORING, GIVEN, GREEDY, Row, Tape
+from rlterm.core.tape import BY_USER, ERROR, EXPLORING, GIVEN, GREEDY, Row, Tape
 from rlterm.core.usercode import blamed, load_class, own_classes
 from rlterm.core.words import number
 from rlterm.envs.task import Task
+from rlterm.envs.worlds import GymWorld
 
 # What a constructor may ask for, by naming it.
 _OFFERED = ("n_states", "n_actions", "n_inputs", "rng")
@@ -41,8 +42,10 @@ class Custom(Interacting, tables.Tables):
         self._classes = own_classes(self.user_class.__module__)
         self._random, self._applied = freeze.GlobalRandom(derive(seed, "agent")), settings.values()
         self.own = self._build()
-        self._learn_names = _learn_parameters(self.own)
-        self._state: Any = None
+        taken = list(inspect.signature(self.own.learn).parameters)
+        if not 4 <= len(taken) <= len(_TRANSITION):
+            raise Error(f"learn must take ({', '.join(_TRANSITION)}), not ({', '.join(taken)}).")
+        self._learn_size, self._wants_done = len(taken), taken[4:] == ["done"]  # `done` means either kind of end
         self._visits = np.zeros((task.states, len(task.actions)), np.int64)
         self.visits = self._visits if task.states else None
         self.dashboard = ("values",) if self.q is None else ("values", "q", "visits")
@@ -99,11 +102,12 @@ class Custom(Interacting, tables.Tables):
     def entry(self, state: int, action: int) -> float:
         """One value, without reading a whole dict."""
         table = self._table
-        with contextlib.suppress(LookupError, TypeError):
+        try:
             if isinstance(table, dict):
                 return float(table[state][action] if state in table else table.get((state, action), 0))
             return float(table[state][action])
-        return 0.0
+        except (LookupError, TypeError):
+            return 0.0
 
     def set_entry(self, state: int, action: int, value: float) -> None:
         table = self._table
@@ -115,14 +119,45 @@ class Custom(Interacting, tables.Tables):
             row: Any = table.setdefault(state, copy.copy(next(iter(table.values()))))
             row[action] = value
 
-    # The loop's learner
-
-    def learner(self) -> "Custom":
-        return self
+    # Learning
 
     def run(self, steps: int, action: int) -> None:
-        with self.running():
-            interpreted(interact)(steps, action, self.world, self, self.tape)
+        """`interact`, in Python. The tape is written only after the user's code has returned."""
+        world, task, tabular = self.world, self.task, bool(self.task.states)
+        with world.running() if isinstance(world, GymWorld) else contextlib.nullcontext(), self.running():
+            for _ in range(steps):
+                state = self.seen(world.observation)
+                a, choice = self.ask(self.own, state), GIVEN
+                values = self._row(state) if tabular else [0.0] * len(task.actions)
+                if action != NO_ACTION:
+                    a, choice = action, BY_USER
+                elif max(values) > min(values):
+                    choice = GREEDY if values[a] == max(values) else EXPLORING
+                reward, terminated, truncated = world.step(a)
+                next_state = self.seen(world.observation)
+                self.teach(state, a, reward, next_state, terminated, truncated)
+                if tabular:
+                    self._visits[state, a] += 1
+                    update = state, next_state, values[a], *self._update(state, a, values[a])
+                else:
+                    self.tape.extra[:], update = state, (0, 0, 0.0, 0.0, 0.0)
+                if terminated or truncated:
+                    world.reset()
+                if _write(self.tape, a, choice, reward, terminated, truncated, update):
+                    break
+
+    def _row(self, state: int) -> list[float]:
+        table = self._table
+        if isinstance(table, np.ndarray) and table.shape == self._visits.shape:
+            return list(table[state].tolist())
+        return [self.entry(state, a) for a in range(len(self.task.actions))]
+
+    def _update(self, state: int, action: int, before: float) -> tuple[float, float]:
+        """The entry's new value, and the error that would explain it."""
+        after, alpha = self.entry(state, action), getattr(self.own, "alpha", 1)
+        if not math.isfinite(after):
+            raise Error(f"learn made Q({state},{action}) {after}. The step was undone.")
+        return after, (after - before) / (alpha if isinstance(alpha, float) and alpha else 1)
 
     def seen(self, observation: Array) -> Any:
         return int(observation[0]) if self.task.states else observation.copy()
@@ -130,38 +165,14 @@ class Custom(Interacting, tables.Tables):
     def ask(self, own: Any, state: Any) -> int:
         """The action that the user's `act` returns, checked."""
         action = own.act(state)
-        with contextlib.suppress(TypeError):
-            if 0 <= operator.index(action) < len(self.task.actions):
-                return int(action)
+        if isinstance(action, int | np.integer) and 0 <= action < len(self.task.actions):
+            return int(action)
         raise Error(f"act returned {action!r:.60}, not a whole number from 0 to {len(self.task.actions) - 1}.")
-
-    def choose(self, observation: Array, tape: Tape) -> int:
-        self._state = self.seen(observation)
-        action, tape.now.choice = self.ask(self.own, self._state), GIVEN
-        if not self.task.states:
-            tape.extra[:] = observation
-        elif len(set(values := [self.entry(self._state, a) for a in range(len(self.task.actions))])) > 1:
-            tape.now.choice = GREEDY if values[action] == max(values) else EXPLORING
-        return action
 
     def teach(self, *transition: Any) -> None:
         """Call the user's `learn` with a state, action, reward, next state, terminated and truncated."""
-        given = dict(zip(_TRANSITION, transition, strict=True)) | {"done": transition[4] or transition[5]}
-        self.own.learn(*(given[name] for name in self._learn_names))
-
-    def learn(self, observation: Array, tape: Tape) -> None:
-        now, state = tape.now, self._state
-        action, tabular = int(now.action), bool(self.task.states)
-        before = self.entry(state, action) if tabular else 0.0
-        self.teach(state, action, float(now.reward), self.seen(observation), bool(now.terminated), bool(now.truncated))
-        if tabular:
-            self._visits[state, action] += 1
-            now.before, now.after = before, self.entry(state, action)
-            if not np.isfinite(now.after):
-                raise Error(f"learn made Q({state},{action}) {now.after}. The step was undone.")
-            alpha = getattr(self.own, "alpha", 1)
-            now.td_error = (now.after - before) / (alpha if isinstance(alpha, float) and alpha else 1)
-            tape.plot(ERROR, abs(now.td_error))
+        given = (*transition[:4], transition[4] or transition[5]) if self._wants_done else transition
+        self.own.learn(*given[: self._learn_size])
 
     def changed(self) -> None:
         for name, value in self.settings.values().items():
@@ -250,12 +261,14 @@ class _OwnPolicy(Policy):
         """Unknown: `act` may be random."""
 
 
-def _learn_parameters(own: Any) -> list[str]:
-    """What to pass to `learn`: the transition in its usual order, where a fifth named `done` means either end."""
-    names = list(inspect.signature(own.learn).parameters)
-    if not 4 <= len(names) <= 6:
-        raise Error(f"learn must take ({', '.join(_TRANSITION)}), not ({', '.join(names)}).")
-    return [*_TRANSITION[:4], "done"] if names[4:] == ["done"] else list(_TRANSITION[: len(names)])
+@kernel
+def _write(tape: Tape, action: int, choice: int, reward: float, terminated: bool, truncated: bool, update: Any) -> bool:
+    tape.begin()
+    now = tape.now
+    now.action, now.choice, now.reward, now.terminated, now.truncated = action, choice, reward, terminated, truncated
+    now.state, now.next_state, now.before, now.after, now.td_error = update
+    tape.plot(ERROR, abs(now.td_error))
+    return tape.commit()
 
 
 def custom_agent(name: str) -> tuple[str, type[Custom]]:

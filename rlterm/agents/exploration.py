@@ -4,7 +4,7 @@ from dataclasses import dataclass
 from typing import NamedTuple
 
 from rlterm.core.arrays import Array
-from rlterm.core.compiled import compiled
+from rlterm.core.compiled import compiled, kernel
 from rlterm.core.random import Random
 from rlterm.core.settings import Settings, setting
 from rlterm.core.tape import EPSILON, EXPLORING, GIVEN, GREEDY, TIED, Tape
@@ -24,6 +24,23 @@ class ExplorationSettings(DiscountSettings):
     epsilon_steps: int = setting(500_000, "steps over which it falls", 1, 10**15)
 
 
+@kernel
+def greatest(values: Array) -> tuple[int, float, int]:
+    """The first best action, its value, and how many actions share it."""
+    # A grid has four actions, and a loop of known length compiles to straight code.
+    return _greatest(values, 4) if len(values) == 4 else _greatest(values, len(values))
+
+
+@kernel
+def _greatest(values: Array, count: int) -> tuple[int, float, int]:
+    top, best, ties = values[0], 0, 0
+    for a in range(1, count):
+        top = max(top, values[a])
+    for a in range(count - 1, -1, -1):
+        best, ties = a if values[a] == top else best, ties + (values[a] == top)
+    return best, top, ties
+
+
 @compiled
 class Exploration(NamedTuple):
     rng: Random
@@ -37,12 +54,7 @@ class Exploration(NamedTuple):
 
     def epsilon_greedy(self, values: Array, epsilon: float) -> tuple[int, int]:
         """An action, and how it was chosen. Ties are broken at random, or a blank table would never move."""
-        best, top = 0, values[0]
-        for a in range(1, len(values)):
-            best, top = a if values[a] > top else best, max(top, values[a])
-        ties = 0
-        for a in range(len(values)):
-            ties += values[a] == top
+        best, top, ties = greatest(values)
         if self.rng.uniform() < epsilon:
             return self.rng.below(len(values)), EXPLORING
         if ties < 2:

@@ -5,7 +5,7 @@ from typing import Any
 
 from rlterm.agents.base import NO_ACTION, Agent
 from rlterm.agents.exploration import PLAN
-from rlterm.core.arrays import State, fill, nested, part, require_indices
+from rlterm.core.arrays import Array, State, fill, nested, part, require_indices
 from rlterm.core.compiled import interpreted, kernel
 from rlterm.core.figures import Figure
 from rlterm.core.tape import BY_USER, CHOICES, Tape
@@ -15,22 +15,33 @@ from rlterm.envs.worlds import GymWorld, World
 
 @kernel
 def interact(steps: int, forced: int, world: World, learner: Any, tape: Tape) -> None:
-    """Compiled for each world and learner, and run as it stands where either of them is Python."""
-    now = tape.now
+    """Compiled for each world and learner. With a Gymnasium world it runs as it stands, around the two below."""
     for _ in range(steps):
-        tape.begin()
-        now.state = world.observation[0]
-        action = learner.choose(world.observation, tape)
-        if forced != NO_ACTION:
-            action, now.choice = forced, BY_USER
-        reward, terminated, truncated = world.step(action)
-        now.action, now.reward, now.next_state = action, reward, world.observation[0]
-        now.terminated, now.truncated = terminated, truncated
-        learner.learn(world.observation, tape)
+        reward, terminated, truncated = world.step(_choose(learner, world.observation, forced, tape))
+        stop = _learn(learner, world.observation, reward, terminated, truncated, tape)
         if terminated or truncated:
             world.reset()
-        if tape.commit():
+        if stop:
             break
+
+
+@kernel
+def _choose(learner: Any, observation: Array, forced: int, tape: Tape) -> int:
+    tape.begin()
+    tape.now.state = observation[0]
+    action: int = learner.choose(observation, tape)
+    if forced != NO_ACTION:
+        action, tape.now.choice = forced, BY_USER
+    tape.now.action = action
+    return action
+
+
+@kernel
+def _learn(learner: Any, observation: Array, reward: float, terminated: bool, truncated: bool, tape: Tape) -> bool:
+    now = tape.now
+    now.reward, now.next_state, now.terminated, now.truncated = reward, observation[0], terminated, truncated
+    learner.learn(observation, tape)
+    return tape.commit()
 
 
 class Interacting(Agent):
@@ -40,17 +51,20 @@ class Interacting(Agent):
         super().__init__(task, settings, seed)
         self.world = task.world(seed)
 
-    @abstractmethod
     def learner(self) -> Any:
-        """The learner for the current settings, over this agent's arrays."""
+        """The compiled learner for the current settings, over this agent's arrays."""
+        raise NotImplementedError
 
     @abstractmethod
     def memory(self) -> State:
         """Those arrays."""
 
     def run(self, steps: int, action: int) -> None:
-        loop = interpreted(interact) if isinstance(self.world, GymWorld) else interact
-        loop(steps, action, self.world, self.learner(), self.tape)
+        if isinstance(self.world, GymWorld):
+            with self.world.running():
+                interpreted(interact)(steps, action, self.world, self.learner(), self.tape)
+        else:
+            interact(steps, action, self.world, self.learner(), self.tape)
 
     def arrays(self) -> State:
         return {**self.memory(), **nested("world", self.world.state())}

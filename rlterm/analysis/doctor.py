@@ -171,7 +171,8 @@ def one_action(run: Patient) -> Iterator[Finding]:
         return
     counts = np.bincount(greedy)
     if counts.max() >= 0.995 * len(greedy) and run.shortfall:
-        evidence = f"{counts.max():,} of the last {len(greedy):,} greedy choices were {run.task.actions[int(counts.argmax())]}."
+        name = run.task.actions[int(counts.argmax())]
+        evidence = f"{counts.max():,} of the last {len(greedy):,} greedy choices were {name}."
         fix = (
             f"{run.new} policy=control"
             if run.settings.get("policy") == "sign"

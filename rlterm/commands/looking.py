@@ -12,7 +12,6 @@ from rlterm.session.game import Game
 from rlterm.views import Shown, View
 
 _DIRECTIONS = {"up": (-1, 0), "down": (1, 0), "left": (0, -1), "right": (0, 1)}
-_HUMAN_PACE = 15.0
 
 
 @command("look")
@@ -92,7 +91,7 @@ def play(viewer: Viewer) -> Shown | None:
     `watch` hands the game to the agent, and `play` takes it back. Nothing is learned.
     """
     playing = _game(viewer, latest=False)
-    playing.by_user, playing.speed = True, min(playing.speed, _HUMAN_PACE)
+    playing.by_user, playing.speed = True, min(playing.speed, playing.game.task.play_pace)
     return View(playing.game.scene()) if viewer.kind == "script" else None
 
 

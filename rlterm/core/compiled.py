@@ -49,6 +49,7 @@ def compiled(cls: Class) -> Class:
 
     A kernel that takes such a tuple is compiled once per class, with the methods inlined.
     Unlike numba's jitclass, and unlike passing functions, this hits the disk cache.
+    In kernels a method hides any named tuple's field of the same name, so keep the two kinds of name apart.
     """
     # Cached machine code is linked by class name, so two classes of one name could run each other's code.
     assert _MODULES.setdefault(cls.__name__, cls.__module__) == cls.__module__, f"{cls.__name__} is taken"

@@ -38,6 +38,7 @@ RETURN, LENGTH, EPSILON, ERROR = range(len(SERIES))
 
 ROWS = 1024
 BINS = 1024
+_WIDTH = len(COLUMNS)
 _CLOCK = ("steps", "episodes", "rows", "stride", "shift")
 
 # A row under its column names. Kernels write `tape.now`; explanations read a `Row`.
@@ -81,13 +82,28 @@ class Tape(NamedTuple):
         if now.terminated or now.truncated:
             self.end_episode(now.episode_return, now.t)
         row = self.rows[clock.rows & (ROWS - 1)]
-        for i in range(len(row)):
+        for i in range(_WIDTH):  # a constant length compiles to straight code
             row[i] = self.cells[i]
+        for i in range(len(self.extra)):
+            row[_WIDTH + i] = self.extra[i]
         clock.rows += 1
         clock.steps += clock.stride
         if len(self.program):
             self.stop[0] = first_true(self.program, self.cells, self.stack)
         return bool(self.stop[0] >= 0 or self.stop[1])
+
+    def skip(self, count: int) -> int:
+        """Of the next steps, which have no reward and stay in one episode, pass over those that nobody could see.
+
+        Returns how many: the ring would forget them within `count`, and no breakpoint is there to read them.
+        """
+        unseen = 0 if len(self.program) else max(count - ROWS, 0)
+        if unseen:
+            self.begin()
+            self.now.t += unseen - 1
+            self.clock.rows += unseen
+            self.clock.steps += unseen * self.clock.stride
+        return unseen
 
     def halt(self) -> None:
         """Make this step's `commit` stop the run."""

@@ -31,21 +31,31 @@ class Model(NamedTuple):
         body[0] = self.starts[np.searchsorted(self.start_cumulative, rng.uniform(), side="right")]
 
     def move(self, body: Array, action: int, rng: Random) -> tuple[float, bool]:
-        s, draw, k = body[0], rng.uniform(), 0
-        for outcome in range(self.probability.shape[2] - 1):
-            draw -= self.probability[s, action, outcome]
-            k += draw >= 0
-        body[0] = self.next_state[s, action, k]
-        return self.reward[s, action, k], self.successor[s, action, k] == len(self.successor)
+        # Unsigned indices spare numba's test for negative ones, here where every step waits.
+        s, a, draw, k = np.uint64(body[0]), np.uint64(action), rng.uniform(), 0
+        p = self.probability[s, a]
+        if len(p) == 3:
+            k = (draw >= p[0]) + (draw >= p[0] + p[1])
+        else:
+            for outcome in range(len(p) - 1):
+                draw -= p[outcome]
+                k += draw >= 0
+        place = s, a, np.uint64(k)
+        body[0] = self.next_state[place]
+        return self.reward[place], self.successor[place] == len(self.successor)
 
     def observe(self, body: Array, observation: Array) -> None:
         observation[0] = body[0]
 
     def backup(self, s: int, a: int, v: Array, gamma: float) -> float:
         """Σ p(s', r | s, a)·[r + γ·v(s')]"""
-        future = 0.0
-        for k in range(self.probability.shape[2]):
-            future += self.probability[s, a, k] * v[self.successor[s, a, k]]
+        p, to = self.probability[s, a], self.successor[s, a]
+        if len(p) == 3:  # slippery ice; spelt out, it takes half the time
+            future = p[0] * v[to[0]] + p[1] * v[to[1]] + p[2] * v[to[2]]
+        else:
+            future = 0.0
+            for k in range(len(p)):
+                future += p[k] * v[to[k]]
         return float(self.expected_reward[s, a] + gamma * future)
 
     def spread(self, distance: Array, queue: Array) -> None:
@@ -89,7 +99,7 @@ def build_model(probability: Array, next_state: Array, reward: Array, ends: Arra
         next_state=np.ascontiguousarray(next_state, np.uint32),
         successor=np.ascontiguousarray(np.where(ends, len(start), next_state), np.uint32),
         reward=np.ascontiguousarray(reward, float),
-        expected_reward=np.einsum("sak,sak->sa", probability, reward),
+        expected_reward=np.einsum("sak,sak->sa", probability, reward, order="C"),
         starts=starts,
         start_cumulative=cumulative / cumulative[-1],
     )

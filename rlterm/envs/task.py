@@ -28,6 +28,7 @@ class Task:
     episodes = 100  # that `evaluate` plays by default
     fallback_limit = 10_000  # where Gymnasium sets none, so that a policy which circles can be evaluated
     pace = 15.0  # steps a second in `watch`
+    play_pace = 15.0  # and at most in `play`
     real_time = False  # whether `play` moves on without a key press
     idle_action: int | None = None  # what it then does; None repeats the last action
     glyphs = ""  # one character per action

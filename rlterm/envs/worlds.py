@@ -77,21 +77,26 @@ class GymWorld:
         self._restart(0)
 
     @contextlib.contextmanager
-    def _running(self) -> Iterator[None]:
+    def running(self) -> Iterator[None]:
+        """Give the env its own random generators, and the blame for its errors. Around a loop, this is paid once."""
         with blamed(self._name), self._random.installed() if self._random else contextlib.nullcontext():
-            yield
+            self._is_running = True
+            try:
+                yield
+            finally:
+                self._is_running = False
 
     def _restart(self, steps: int) -> None:
-        with self._running():
+        with self.running():
             self.observation = self._encode(self.env.reset(seed=derive(self._seed, f"world {steps}") >> 33)[0])
         self._steps = steps
 
     def reset(self) -> None:
-        with self._running():
+        with contextlib.nullcontext() if self._is_running else self.running():
             self.observation = self._encode(self.env.reset()[0])
 
     def step(self, action: int) -> tuple[float, bool, bool]:
-        with self._running():
+        with contextlib.nullcontext() if self._is_running else self.running():
             observation, reward, terminated, truncated, _ = self.env.step(action + self._first_action)
             self.observation, self._steps = self._encode(observation), self._steps + 1
             if not math.isfinite(reward):

@@ -1,11 +1,12 @@
 """The Q-table that the control methods share: acting ε-greedily on it, and moving it toward a target."""
 
+import math
 from dataclasses import dataclass
 from typing import Any, ClassVar, NamedTuple
 
 import numpy as np
 
-from rlterm.agents.exploration import Exploration, ExplorationSettings, exploration
+from rlterm.agents.exploration import Exploration, ExplorationSettings, exploration, greatest
 from rlterm.agents.interaction import Interacting
 from rlterm.agents.policy import Policy, TablePolicy
 from rlterm.agents.tabular import tables
@@ -40,10 +41,7 @@ class Table(NamedTuple):
 
     def best(self, s: int) -> float:
         """max Q(s, ·)"""
-        value = self.q[s, 0]
-        for a in range(1, self.q.shape[1]):
-            value = max(value, self.q[s, a])
-        return float(value)
+        return greatest(self.q[s])[1]
 
     def move_toward(self, s: int, a: int, target: float, tape: Tape) -> None:
         """Q(s, a) ← Q(s, a) + α·[target − Q(s, a)], with the operands written to the tape."""
@@ -68,7 +66,11 @@ class Control(Interacting, tables.Tables):
     settings_class = ControlSettings
     bootstrap: ClassVar[str]  # how the rule writes what follows, with {s} and {a} for the next state and action
     own_operands: ClassVar[tuple[str, ...]] = ()
-    modelled_budget: ClassVar[int] = 20_000_000
+
+    # Defaults where the model is known: steps of falling ε for each entry, the budget in such spans, and the rest.
+    exploring: ClassVar[int] = 16_000
+    patience: ClassVar[int] = 4
+    recipe: ClassVar[dict[str, Any]] = {"epsilon_end": 0.005, "alpha_visits": 3000}
 
     def __init__(self, task: Task, settings: ControlSettings, seed: int) -> None:
         super().__init__(task, settings, seed)
@@ -83,11 +85,16 @@ class Control(Interacting, tables.Tables):
 
     @classmethod
     def defaults(cls, task: Task) -> dict[str, Any]:
-        budget = 300_000 if task.model is None else cls.modelled_budget
-        chosen = {"gamma": tables.suitable_gamma(task), "budget": budget, "epsilon_steps": budget // 2}
+        """Exploration lasts in proportion to the table, and a large lake is searched by optimism instead."""
+        if task.model is None:
+            return {"budget": 300_000, "epsilon_steps": 200_000, "epsilon_end": 0.05, "alpha_visits": 3}
+        entries, gamma = task.states * len(task.actions), tables.suitable_gamma(task)
         if isinstance(task, Lake) and task.path > 14:
-            chosen["initial"] = 1
-        return chosen
+            budget = _round(3000 * entries * math.sqrt(task.path))
+            optimism = {"initial": task.schedule[0], "epsilon": 0.01, "epsilon_end": 0.002, "alpha_visits": 1000}
+            return {"gamma": gamma, "budget": budget, "epsilon_steps": budget, **optimism}
+        exploring = min(_round(cls.exploring * entries), 5_000_000)
+        return {"gamma": gamma, "budget": cls.patience * exploring, "epsilon_steps": exploring, **cls.recipe}
 
     @property
     def v(self) -> Array:
@@ -135,3 +142,7 @@ def one_step_target(step: Step) -> str:
 
 def update_numbers(step: Step, target: str) -> str:
     return f"{term(step.before)} + {term(step.alpha, 4)}·[ {target} − {term(step.before)} ]"
+
+
+def _round(count: float) -> int:
+    return int(float(f"{count:.1g}"))

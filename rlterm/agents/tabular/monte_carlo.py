@@ -79,6 +79,7 @@ def _explain(story: str, row: Row, entry: str) -> Explanation:
 
 class MonteCarlo(Control):
     own_operands = OPERANDS
+    patience, recipe = 10, {"epsilon_end": 0.05, "alpha_visits": 30, "alpha_end": 0.0002}
 
     def __init__(self, task: Task, settings: ControlSettings, seed: int) -> None:
         super().__init__(task, settings, seed)

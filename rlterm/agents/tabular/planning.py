@@ -42,23 +42,29 @@ class Sweeper(NamedTuple):
     evaluations: int
     backward: bool
 
-    def back_up(self, s: int, tape: Tape) -> None:
-        model, v, now, a = self.model, self.v, tape.now, self.pi[s]
-        improving = self.progress.evaluated >= self.evaluations
-        if improving:
-            value = -np.inf
-            for other in range(self.q.shape[1]):
-                self.q[s, other] = candidate = model.backup(s, other, v, self.gamma)
-                a, value = other if candidate > value else a, max(value, candidate)
-        else:
-            self.q[s, a] = value = model.backup(s, a, v, self.gamma)
-        tape.extra[0], tape.extra[1] = improving, self.pi[s]
-        for k in range(model.successor.shape[2]):
-            tape.extra[2 + k] = v[model.successor[s, a, k]]
+    def target(self, s: int) -> tuple[int, float]:
+        """A state's new action and value."""
+        a = self.pi[s]
+        if self.progress.evaluated < self.evaluations:
+            self.q[s, a] = value = self.model.backup(s, a, self.v, self.gamma)
+            return a, value
+        value = -np.inf
+        for other in range(self.q.shape[1]):
+            self.q[s, other] = candidate = self.model.backup(s, other, self.v, self.gamma)
+            a, value = other if candidate > value else a, max(value, candidate)
+        return a, value
+
+    def store(self, s: int, a: int, value: float) -> None:
+        self.progress.largest_change = max(self.progress.largest_change, abs(value - self.v[s]))
+        self.v[s], self.pi[s] = value, a
+
+    def note(self, s: int, a: int, value: float, tape: Tape) -> None:
+        now, successors = tape.now, self.model.successor[s, a]
         now.state, now.action, now.gamma = s, a, self.gamma
-        now.before, now.after, now.td_error = v[s], value, value - v[s]
-        v[s], self.pi[s] = value, a
-        self.progress.largest_change = max(self.progress.largest_change, abs(now.td_error))
+        now.before, now.after, now.td_error = self.v[s], value, value - self.v[s]
+        tape.extra[0], tape.extra[1] = self.progress.evaluated >= self.evaluations, self.pi[s]
+        for k in range(len(successors)):
+            tape.extra[2 + k] = self.v[successors[k]]
 
     def end_sweep(self, tape: Tape) -> None:
         progress = self.progress
@@ -74,17 +80,24 @@ class Sweeper(NamedTuple):
             progress.evaluated = 0
 
     def sweep(self, backups: int, tape: Tape) -> None:
-        states = len(self.pi)
-        done = tape.clock.steps % states
-        for _ in range(backups):
-            tape.begin()
-            self.back_up(states - 1 - done if self.backward else done, tape)
-            done += 1
-            if done == states:
-                done = 0
-                self.end_sweep(tape)
-            if tape.commit():
-                break
+        states, goal = len(self.pi), tape.clock.steps + backups
+        while tape.clock.steps < goal:
+            done = tape.clock.steps % states
+            count = min(states - done, goal - tape.clock.steps)
+            unseen = tape.skip(count)
+            for i in range(done, done + count):
+                s = states - 1 - i if self.backward else i
+                a, value = self.target(s)
+                if i < done + unseen:
+                    self.store(s, a, value)
+                    continue
+                tape.begin()
+                self.note(s, a, value, tape)
+                self.store(s, a, value)
+                if i == states - 1:
+                    self.end_sweep(tape)
+                if tape.commit():
+                    return
 
 
 @dataclass(frozen=True)

@@ -28,6 +28,7 @@ class QLearningRule(NamedTuple):
 
 class QLearning(Control):
     bootstrap = "max Q({s},·)"
+    patience, recipe = 2, {"epsilon_end": 0.01, "alpha_visits": 500}
 
     def learner(self) -> QLearningRule:
         return QLearningRule(self.table())

@@ -1,0 +1,1 @@
+"""Timings and scores, each beside its peer in the same run. `python -m benchmarks [NAME ...]` runs them."""
