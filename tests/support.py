@@ -4,9 +4,11 @@ import json
 import subprocess
 import sys
 import time
+from pathlib import Path
 
 import numpy as np
 
+ROOT = Path(__file__).parents[1]
 RLTERM = [sys.executable, "-m", "rlterm"]
 
 
@@ -44,3 +46,13 @@ def assert_same(one, other):
 def evaluate_shown(numbers):
     """The value of an equation as the screen writes it."""
     return eval(numbers.translate(str.maketrans("·−[]²", "*-() ")), {"__builtins__": {"max": max}})
+
+
+def example(name, *edits):
+    """A copy, in the current folder, of one of the docs' example files, with (old, new) replacements."""
+    text = (ROOT / "docs/examples" / name).read_text()
+    for old, new in edits:
+        assert old in text
+        text = text.replace(old, new)
+    Path(name).write_text(text)
+    return name

@@ -28,6 +28,7 @@ for _command in (
     sessions.stop,
     sessions.rm,
     experiments.sweep,
+    experiments.reproduce,
 ):
     rlterm.add_command(_command)
 

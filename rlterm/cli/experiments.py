@@ -6,6 +6,7 @@ import time
 import click
 
 from rlterm.cli.common import Count, json_option, print_figure, print_json
+from rlterm.core.errors import Error, find
 from rlterm.core.words import assignments, duration
 
 
@@ -66,3 +67,26 @@ def sweep(
     else:
         print_figure(plan.figure())
     return int(all("error" in result for result in results))
+
+
+@click.command()
+@click.argument("name", required=False)
+@click.option("--seconds", type=click.FloatRange(0.1, 1e9), metavar="T", help="The most that each run may train.")
+@click.option("--seed", type=Count(0), default=0, show_default=True, help="Seeds both runs.")
+def reproduce(name: str | None, seconds: float | None, seed: int) -> None:
+    """List the papers' experiments, or run one. `all` runs every one but Pong."""
+    from rlterm.experiments import reproduce as runner
+    from rlterm.experiments.papers import EXPERIMENTS
+
+    if name is None:
+        print_figure(runner.listing())
+        return
+    name = find(name, [*EXPERIMENTS, "all"], "experiment")
+    for each in [name] if name != "all" else [key for key, entry in EXPERIMENTS.items() if not entry.steps_per_episode]:
+        if EXPERIMENTS[each].steps_per_episode:
+            print(runner.cost(EXPERIMENTS[each]), flush=True)
+            if seconds is None:
+                raise Error(f"give {each} a budget for each of its two runs, as in --seconds 600.")
+        for figure in runner.reproduce(each, seed, seconds, _bar):
+            print_figure(figure)
+        print()

@@ -11,7 +11,7 @@ from gymnasium.envs.toy_text.frozen_lake import MAPS
 from rlterm.core.arrays import Array
 from rlterm.core.errors import Error, find
 from rlterm.core.figures import Board, Figure, Tone
-from rlterm.core.settings import Rule, checked, real, whole
+from rlterm.core.settings import real, whole
 from rlterm.envs.grid import Grid
 from rlterm.envs.lake_map import MAX_SIDE, parse_map, random_map, read_map
 from rlterm.envs.model import Model, build_model
@@ -37,7 +37,7 @@ class Lake(Task):
     def __init__(self, name: str, spec: gym.envs.registration.EnvSpec, args: dict[str, Any]) -> None:
         rows = _rows(args, spec.kwargs["map_name"])
         self.tiles = np.array(rows).view("U1").reshape(len(rows), -1)
-        self.slippery = checked("env.is_slippery", args.get("is_slippery", True), bool, Rule(""))
+        self.slippery = args.get("is_slippery", True)
         self.grip = real("env.success_rate", args.get("success_rate", 1 / 3), 0, 1)
         schedule = args.get("reward_schedule", (1, 0, 0))
         if not isinstance(schedule, tuple | list) or len(schedule) != 3:

@@ -34,7 +34,8 @@ def parse_map(lines: Iterable[str]) -> list[str]:
     rows: list[tuple[int, str]] = []
     for number, line in enumerate(lines, 1):
         text = re.sub(r"^\s*(\w+\s*=\s*(?=\[)|sep=.$)", "", line.partition("#")[0])
-        rows += [(number, row) for each in _QUOTED_ROW.findall(text) or [text] if (row := each.translate(_DECORATION))]
+        pieces = _QUOTED_ROW.findall(text) or re.split(r"\]\s*,?\s*\[", text)
+        rows += [(number, row) for piece in pieces if (row := piece.translate(_DECORATION))]
         if len(rows) > MAX_SIDE or (rows and len(rows[-1][1]) > MAX_SIDE):
             raise Error(f"a map may have at most {MAX_SIDE} rows and columns.")
     if not rows:

@@ -11,6 +11,7 @@ import gymnasium as gym
 from gymnasium.envs.registration import EnvSpec, load_env_creator
 
 from rlterm.core.errors import Error, find, spelling
+from rlterm.core.settings import Rule, checked
 from rlterm.core.usercode import blamed, load_class, names_a_file
 from rlterm.envs.task import Task
 
@@ -112,5 +113,8 @@ def _spelt(args: Mapping[str, Any], spec: EnvSpec, own: tuple[str, ...]) -> dict
         return dict(args)
     names = [*own, *parameters, "max_episode_steps"]
     spelt = {find(str(key), names, "env setting"): value for key, value in args.items()}
+    for key in spelt.keys() & parameters.keys():
+        if isinstance(parameters[key].default, bool):  # or the text "no" would count as true
+            spelt[key] = checked(f"env.{key}", spelt[key], bool, Rule(""))
     spelt.pop("render_mode", None)  # rlterm draws the env itself
     return spelt

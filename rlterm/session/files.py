@@ -5,7 +5,7 @@ from importlib import metadata
 from pathlib import Path
 from typing import TYPE_CHECKING
 
-from rlterm.core.errors import DamagedError, Error, UntrustedError, UserCodeError
+from rlterm.core.errors import DamagedError, Error, UntrustedError, UserCodeError, require
 from rlterm.core.settings import real, whole
 from rlterm.core.version import VERSION
 from rlterm.envs.registry import runs_code
@@ -59,8 +59,10 @@ def load(cls: "type[Session]", path: Path, trust: bool) -> "Session":
     before = stamp(path)
     saved, arrays = archive.read(path)
     if (code := [name for name in (saved["env"], saved["algo"]) if runs_code(name)]) and not trust:
-        raise UntrustedError(f"{path.name} needs the code in {' and '.join(code)}, which opening it would run.")
+        how = "If you trust that code, add `trust` to `open`, --trust in the shell, or trust=True in Python."
+        raise UntrustedError(f"{path.name} needs the code in {' and '.join(code)}, which opening would run. {how}")
     with reading(path):
+        require("map" not in saved["env_args"], "its map")  # a session holds the map itself, and reads no other file
         try:
             session = cls(saved["env"], saved["algo"], saved["seed"], saved["env_args"], **saved["settings"])
         except (DamagedError, UserCodeError):

@@ -69,8 +69,8 @@ class Control(Interacting, tables.Tables):
 
     # Defaults where the model is known: steps of falling ε for each entry, the budget in such spans, and the rest.
     exploring: ClassVar[int] = 16_000
-    patience: ClassVar[int] = 4
-    recipe: ClassVar[dict[str, Any]] = {"epsilon_end": 0.005, "alpha_visits": 3000}
+    patience: ClassVar[int] = 5
+    recipe: ClassVar[dict[str, Any]] = {"epsilon_end": 0.005, "alpha_visits": 5000}
 
     def __init__(self, task: Task, settings: ControlSettings, seed: int) -> None:
         super().__init__(task, settings, seed)

@@ -1,0 +1,87 @@
+"""A real pseudo-terminal, and the screen that a user would see on it."""
+
+import os
+import time
+
+import pexpect
+import pyte
+
+from tests.support import RLTERM
+
+ESCAPE, ENTER, UP, DOWN, RIGHT, LEFT = "\x1b", "\r", "\x1b[A", "\x1b[B", "\x1b[C", "\x1b[D"
+
+
+class Screen(pyte.Screen):
+    def report_device_status(self, *args, **kwargs):
+        if not kwargs:
+            super().report_device_status(*args)
+
+    def select_graphic_rendition(self, *attrs, private=False):
+        super().select_graphic_rendition(*attrs)
+
+
+class Terminal:
+    def __init__(self, *words, size=(80, 24), command=RLTERM, **env):
+        env = {**os.environ, "TERM": "xterm-256color", **env}
+        self.child = pexpect.spawn(command[0], [*command[1:], *words], env=env, dimensions=size[::-1])
+        self.child.delaybeforesend = None
+        self.screen = Screen(*size)
+        self.screen.write_process_input = self.child.send
+        self.received, self._stream = b"", pyte.ByteStream(self.screen)
+
+    def __enter__(self):
+        return self
+
+    def __exit__(self, *_):
+        self.child.close(force=True)
+
+    @property
+    def text(self):
+        return "\n".join(
+            "".join(row[x].data for x in range(self.screen.columns))
+            for row in map(self.screen.buffer.__getitem__, range(self.screen.lines))
+        )
+
+    def read(self, seconds):
+        """Take in what arrives first within this time. Returns how many bytes that was."""
+        try:
+            data = self.child.read_nonblocking(65536, seconds)
+        except (pexpect.TIMEOUT, pexpect.EOF):
+            return 0
+        self.received += data
+        self._stream.feed(data)
+        return len(data)
+
+    def listen(self, seconds):
+        """The bytes that arrive in all of this time."""
+        end, count = time.monotonic() + seconds, 0
+        while (left := end - time.monotonic()) > 0:
+            count += self.read(left)
+        return count
+
+    def expect(self, *texts, seconds=120):
+        deadline = time.monotonic() + seconds
+        while not all(text in self.text for text in texts):
+            assert self.read(0.05) or (time.monotonic() < deadline and self.child.isalive()), (
+                f"no {texts} in\n{self.text}"
+            )
+            assert time.monotonic() < deadline, f"no {texts} in\n{self.text}"
+        return self
+
+    def press(self, keys):
+        self.child.send(keys)
+        return self
+
+    def command(self, line):
+        """Run a line in the app's console, and leave the console."""
+        self.press(f":{line}{ENTER}").expect(f">>> {line[:60]}")
+        return self.press(ESCAPE).expect("? help")
+
+    def resize(self, columns, rows):
+        self.screen.resize(rows, columns)
+        self.child.setwinsize(rows, columns)
+        return self
+
+    def hang_up(self):
+        """Close the terminal, as a dropped connection does."""
+        self.child.ptyproc.fileobj.close()
