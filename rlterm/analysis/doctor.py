@@ -8,6 +8,7 @@ from typing import Any, NamedTuple
 import numpy as np
 
 from rlterm.agents.base import Agent
+from rlterm.agents.custom import Custom
 from rlterm.agents.tabular import tables
 from rlterm.core import tape
 from rlterm.core.arrays import Array
@@ -192,18 +193,14 @@ def impossible_values(run: Patient) -> Iterator[Finding]:
     once = model is not None and not (model.reward[model.successor < task.states] > 0).any()
     low, high = min(rewards[0], 0) * horizon, max(rewards[1], 0) * (1 if once else horizon)
     table = agent.parameters().get("q", agent.parameters().get("v"))
-    values = run.rows["before"] if table is None else table
-    # An approximation may overshoot a little; a table may not.
+    # An approximation may overshoot a little, and a lot in rare states; a table may not.
+    values = np.quantile(run.rows["before"], (0.25, 0.75)) if table is None and len(run.rows) else table
     slack = (0.5 if table is None else 1e-6) * max(high, -low)
-    if values.size and not low - slack <= values.min() <= values.max() <= high + slack:
+    if values is not None and not low - slack <= values.min() <= values.max() <= high + slack:
         worst = values.min() if values.min() < low - slack else values.max()
         evidence = f"One is {number(worst)}, and these rewards allow {number(low)} to {number(high)}."
-        fix = run.new if table is not None else _gentler(run)
-        yield Finding(
-            "Values are beyond what the rewards allow.",
-            evidence,
-            fix if run.learns or not agent.acts else "check q-learning",
-        )
+        fix = "check q-learning" if isinstance(agent, Custom) else _gentler(run) if table is None else run.new
+        yield Finding("Values are beyond what the rewards allow.", evidence, fix)
 
 
 def dead_units(run: Patient) -> Iterator[Finding]:

@@ -157,11 +157,15 @@ class Playground(App[Message]):
         except (TimeoutError, HostLostError):
             return 0, []
 
-    async def _run_commands(self) -> None:
-        await self.link.start(self._connection)
-        self._linked.set()
+    async def _link_up(self, connection: socket.socket | None) -> None:
+        self._linked.clear()  # a newer request for a view would displace this one
+        await self.link.start(connection)
         self._keys = (await self.link.view((1, 1)))["keys"]
+        self._linked.set()
         self._follow_host()
+
+    async def _run_commands(self) -> None:
+        await self._link_up(self._connection)
         while True:
             kind, text = await self._queue.get()
             if line := keys.line_for(self._keys, text) if kind == "key" else text:
@@ -193,8 +197,7 @@ class Playground(App[Message]):
 
     async def _reconnect(self) -> Message:
         """Carry on with a new host, and leave it to the user to open the last save."""
-        await self.link.start()
-        self._keys = (await self.link.view((1, 1)))["keys"]
+        await self._link_up(None)
         name, self.status = self.status.get("name", "the session"), {}
         return {"error": f"The process of {name} has ended. Its last save is intact: press o to open it."}
 

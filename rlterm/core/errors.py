@@ -48,6 +48,6 @@ def find(name: str, names: Iterable[str], kind: str) -> str:
     message = f"unknown {kind} {name[:80]!r}."
     if near := nearest(name, names):
         message += f" Did you mean {near}?"
-    elif 0 < len(names) <= 30:
+    if 1 < len(names) <= (6 if near else 30):
         message += f" Choose from: {', '.join(names)}."
     raise Error(message)

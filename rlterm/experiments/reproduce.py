@@ -27,7 +27,7 @@ def listing() -> Figure:
     return Sheet(["name", "experiment", "published"], rows)
 
 
-def _as_published(experiment: Experiment, seed: int) -> Session:
+def as_published(experiment: Experiment, seed: int) -> Session:
     return Session(experiment.env, experiment.algo, seed, experiment.env_args, **experiment.settings)
 
 
@@ -38,7 +38,7 @@ def _by_default(experiment: Experiment, seed: int) -> Session:
 def cost(experiment: Experiment) -> str:
     """How long the two runs would take here in full, from a few seconds of each."""
     seconds: list[str] = []
-    for session in (_as_published(experiment, 0), _by_default(experiment, 0)):
+    for session in (as_published(experiment, 0), _by_default(experiment, 0)):
         session.train(steps=session.settings.warmup)
         trial = session.train(seconds=_PROBE_SECONDS)
         steps = session.settings.budget if seconds else experiment.episodes * experiment.steps_per_episode
@@ -75,13 +75,17 @@ def _told(scores: Scores, session: Session) -> str:
     return f"{number(scores.mean)} over {scores.episodes} greedy episodes (95%: {low} to {high}; {work})"
 
 
+def figure(session: Session, caption: str, words: str) -> Figure:
+    return dataclasses.replace(session.show(*map(parse_value, words.split())).figure(), title=caption)
+
+
 def reproduce(name: str, seed: int, seconds: float | None, progress: Progress) -> Iterator[Figure]:
     """The figures, then the results. `seconds` limits each of the two runs."""
     experiment, start = EXPERIMENTS[name], time.monotonic()
     yield Note([(f"{name}: {experiment.summary}", "strong"), (experiment.source, "dim")])
     results, kept = [], []
-    for label, begin in (("paper", _as_published), ("defaults", _by_default)):
-        session, published = begin(experiment, seed), begin is _as_published
+    for label, begin in (("paper", as_published), ("defaults", _by_default)):
+        session, published = begin(experiment, seed), begin is as_published
         _train(session, experiment.episodes * published, seconds, f"{name}, {label}", progress)
         policy = _improved(session) if published and experiment.then_greedy else session.policy()
         cut = (
@@ -97,7 +101,7 @@ def reproduce(name: str, seed: int, seconds: float | None, progress: Progress) -
         kept.append(session.save(next(places.unused(f"{name}-{label}"))).stem)
         figures = experiment.figures if published else [("With rlterm's defaults", "chart")]
         for caption, words in figures:
-            yield dataclasses.replace(session.show(*map(parse_value, words.split())).figure(), title=caption)
+            yield figure(session, caption, words)
         session.close()
     labels = "published", "paper's settings", "rlterm's defaults", "assumed", "why they differ", "sessions"
     sessions = f"rlterm {kept[0]}, rlterm {kept[1]} ({duration(time.monotonic() - start)} in all)"

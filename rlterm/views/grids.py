@@ -103,7 +103,7 @@ def _field(field: Field, room: Room) -> list[Line]:
             for line, text in zip(band, texts, strict=True):
                 line.append((text, f"{style} bold{' reverse' * (cell[0] < 7)}" if marked else style))
         lines += map(merged, band)
-    scale = f"{number(low)} to {number(high)}"
+    scale = " to ".join(map(brief if field.values.dtype.kind == "i" else number, (low, high)))
     return captioned(lines, field.caption or (scale if fit else _where(rows, columns)), room)
 
 

@@ -50,6 +50,8 @@ def resampled(series: Series, columns: int, last: float, values: Array | None = 
     means = np.bincount(places, values * series.weights, columns) / np.where(weights, weights, np.nan)
     filled = means[np.maximum.accumulate(np.where(weights, np.arange(columns), 0))]
     filled[places[-1] + 1 :] = np.nan
+    if len(places) > 1 and series.steps[0] <= series.steps[1] - series.steps[0]:  # the first sample spans the start
+        filled[: places[0]] = filled[places[0]]
     return np.asarray(filled)
 
 
@@ -62,7 +64,7 @@ def spark(series: Series, width: int, height: int = 1) -> tuple[list[str], float
     """Rows of rising blocks, and the values at their foot and their top."""
     values = resampled(series, width, series.steps[-1])
     low, high = _extent(values, series.best)
-    low = 0 if 0 < low < 0.7 * high or 0 < low == high else low
+    low = 0 if low > 0 and not 0.7 < low / high < 0.98 else low
     eighths = np.nan_to_num(1 + (values - low) / (high - low or 1) * (8 * height - 1), posinf=0).round().astype(int)
     return (
         ["".join(_RISE[e] for e in np.clip(eighths - 8 * row, 0, 8)) for row in range(height)][::-1],

@@ -37,7 +37,7 @@ def gradient_mc(task: Task) -> dict[str, Any]:
     if isinstance(task, CartPole):
         return _over(1_000_000, epsilon=0.5)
     if isinstance(task, MountainCar):
-        return _over(6_000_000, features="tiles", alpha=0.003, epsilon=0.3, epsilon_end=0.1)
+        return _over(20_000_000, features="tiles", tiles=12, alpha=0.001, epsilon=0.2, epsilon_end=0.05)
     if isinstance(task, Acrobot):
         return _over(2_000_000, alpha=0.001, epsilon=0.3, epsilon_end=0.1)
     return _general(task)

@@ -71,6 +71,7 @@ class Control(Interacting, tables.Tables):
     exploring: ClassVar[int] = 16_000
     patience: ClassVar[int] = 5
     recipe: ClassVar[dict[str, Any]] = {"epsilon_end": 0.005, "alpha_visits": 5000}
+    large_recipe: ClassVar[dict[str, Any]] = {"epsilon": 0.01, "epsilon_end": 0.002, "alpha_visits": 1000}
 
     def __init__(self, task: Task, settings: ControlSettings, seed: int) -> None:
         super().__init__(task, settings, seed)
@@ -90,9 +91,9 @@ class Control(Interacting, tables.Tables):
             return {"budget": 300_000, "epsilon_steps": 200_000, "epsilon_end": 0.05, "alpha_visits": 3}
         entries, gamma = task.states * len(task.actions), tables.suitable_gamma(task)
         if isinstance(task, Lake) and task.path > 14:
-            budget = _round(3000 * entries * math.sqrt(task.path))
-            optimism = {"initial": task.schedule[0], "epsilon": 0.01, "epsilon_end": 0.002, "alpha_visits": 1000}
-            return {"gamma": gamma, "budget": budget, "epsilon_steps": budget, **optimism}
+            budget = _round(5000 * entries * math.sqrt(task.path))
+            optimism = {"initial": task.schedule[0], **cls.large_recipe}
+            return {"gamma": gamma, "budget": budget, "epsilon_steps": budget // 2, **optimism}
         exploring = min(_round(cls.exploring * entries), 5_000_000)
         return {"gamma": gamma, "budget": cls.patience * exploring, "epsilon_steps": exploring, **cls.recipe}
 

@@ -32,7 +32,7 @@ def table_misfit(task: Task) -> str:
 def suitable_gamma(task: Task) -> float:
     """A horizon as long as a large lake's step limit, or the goal's worth would vanish on the way."""
     if isinstance(task, Lake) and task.path > 14:
-        return 1 - 1 / float(f"{100 * math.ceil(task.path / 7):.1g}")
+        return round(1 - float(f"{1 / (100 * math.ceil(task.path / 7)):.1g}"), 9)
     return 0.99
 
 
