@@ -59,7 +59,7 @@ class Terminal:
             count += self.read(left)
         return count
 
-    def expect(self, *texts, seconds=float(os.environ.get("TESTWAIT", 120))):
+    def expect(self, *texts, seconds=90):
         deadline = time.monotonic() + seconds
         while not all(text in self.text for text in texts):
             assert self.read(0.05) or (time.monotonic() < deadline and self.child.isalive()), (

@@ -1,6 +1,5 @@
 """The shell commands."""
 
-import os
 from pathlib import Path
 
 import pytest
@@ -33,7 +32,7 @@ def test_train_eval_ls_rm(sessions):
     ]
     assert "already a session" in rlterm("train", "taxi", "sarsa", "--session", "a", status=2).stderr
     rlterm("rm", "a")
-    assert os.listdir(sessions) == []
+    assert not list(sessions.iterdir())
 
 
 def test_detach_then_stop():

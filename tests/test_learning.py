@@ -69,7 +69,8 @@ def test_tile_coding(env, least):
 
 @pytest.mark.parametrize("algo", ["gradient-mc", "semi-gradient-td"])
 def test_linear_prediction_lowers_the_value_error(algo):
-    session = Session("frozenlake", algo, policy="optimal", features="fourier", degree=3, alpha=0.002)
+    session = Session("frozenlake", algo, policy="optimal", features="fourier", degree=3)
+    session.tune(alpha=0.002, alpha_end=0, alpha_steps=500_000)
     session.train(steps=500_000)
     curve = session.agent.curves()[0]
     assert curve.name == "value error" and curve.values[-1] < min(0.01, curve.values[0] / 2)

@@ -1,5 +1,7 @@
 """Updates worked by hand, on a lake of one row that is not slippery: S F G."""
 
+from itertools import pairwise
+
 import numpy as np
 import pytest
 
@@ -51,7 +53,7 @@ def test_expected_sarsa_averages_over_its_policy():
 
 def test_sarsa_takes_the_action_it_learned_from():
     records = Session("frozenlake", "sarsa").step(500)
-    pairs = [(a, b) for a, b in zip(records, records[1:], strict=False) if b.t > 1]
+    pairs = [(a, b) for a, b in pairwise(records) if b.t > 1]
     assert pairs and all(a.next_action == b.action for a, b in pairs)
 
 

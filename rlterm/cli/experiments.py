@@ -1,7 +1,9 @@
 """`rlterm sweep` and `rlterm reproduce`."""
 
+import shlex
 import sys
 import time
+from pathlib import Path
 
 import click
 
@@ -66,6 +68,9 @@ def sweep(
         print_json(results)
     else:
         print_figure(plan.figure())
+        if done := [result for result in results if "error" not in result]:
+            best = Path(max(done, key=lambda result: result["mean"])["session"])
+            print(f"To open the best run: rlterm {shlex.quote(f'{best.parent.name}/{best.name}')}")
     return int(all("error" in result for result in results))
 
 

@@ -131,13 +131,13 @@ class Sweep:
         ]
         parts: list[Figure] = []
         if ranked:
-            best = max(groups[ranked[0]], key=lambda entry: entry["mean"])
+            best = groups[ranked[0]][0]
             curves = [curve for label in ranked[:_CHARTED] if (curve := _band(label, groups[label]))]
             how = "the greedy policy's exact expected return" if best["exact"] else "the greedy policy's mean return"
             parts += [
                 Chart(curves, title=f"{best['curve_name']} while training, with 95% intervals across seeds"),
                 Sheet(["#", "settings", "mean", "± 95%", "worst", "best", "seeds"], rows),
-                Note([(f"Each score is {how}.", "dim"), f"To open the best: rlterm {self.folder.name}/{best['file']}"]),
+                Note([(f"Each score is {how}.", "dim")]),
             ]
         if errors:
             parts.append(Note([(line, "bad") for line in f"{len(errors)} failed. The first: {errors[0]}".splitlines()]))

@@ -71,7 +71,7 @@ class Control(Interacting, tables.Tables):
     exploring: ClassVar[int] = 16_000
     patience: ClassVar[int] = 5
     recipe: ClassVar[dict[str, Any]] = {"epsilon_end": 0.005, "alpha_visits": 5000}
-    large_recipe: ClassVar[dict[str, Any]] = {"epsilon": 0.01, "epsilon_end": 0.002, "alpha_visits": 1000}
+    large_recipe: ClassVar[dict[str, Any]] = {"epsilon": 0.01, "epsilon_end": 0.002, "alpha_end": 0.02}
 
     def __init__(self, task: Task, settings: ControlSettings, seed: int) -> None:
         super().__init__(task, settings, seed)

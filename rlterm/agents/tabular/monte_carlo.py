@@ -10,7 +10,7 @@ Prediction is the same with one value per state and α = 1/n, which makes each v
 """
 
 from dataclasses import dataclass
-from typing import Any, NamedTuple
+from typing import Any, ClassVar, NamedTuple
 
 import numpy as np
 
@@ -80,7 +80,12 @@ def _explain(story: str, row: Row, entry: str) -> Explanation:
 class MonteCarlo(Control):
     own_operands = OPERANDS
     patience, recipe = 10, {"epsilon_end": 0.05, "alpha_visits": 30, "alpha_end": 0.0002}
-    large_recipe = {"epsilon": 0.1, "epsilon_end": 0.02, "alpha_visits": 30, "alpha_end": 0.0005}
+    large_recipe: ClassVar[dict[str, Any]] = {
+        "epsilon": 0.1,
+        "epsilon_end": 0.02,
+        "alpha_visits": 30,
+        "alpha_end": 0.0005,
+    }
 
     def __init__(self, task: Task, settings: ControlSettings, seed: int) -> None:
         super().__init__(task, settings, seed)
