@@ -9,6 +9,7 @@ import sys
 import pytest
 
 from rlterm import Session
+from rlterm.commands.tour import STOPS
 from rlterm.link import wire
 from rlterm.store import places
 from tests.support import eventually, rlterm
@@ -96,6 +97,16 @@ def test_a_new_run_leaves_the_training_one():
     with Terminal("busy") as terminal:
         terminal.expect("training").command("new cliffwalking sarsa").expect("cliffwalking-1", "paused")
         terminal.press("s").expect("step 1 ").command("open busy").expect("training")
+
+
+def test_the_tour_runs_to_pong():
+    with Terminal() as terminal:
+        terminal.expect("guided tour").press(ENTER)
+        for number in range(1, len(STOPS) + 1):
+            terminal.expect(f"tour {number}/{len(STOPS)}")
+            eventually(lambda: terminal.listen(0.2) >= 0 and "training" not in terminal.text.splitlines()[0])
+            terminal.press(ENTER)
+        terminal.expect("That is the tour", "steps/s")
 
 
 def test_the_front_ends_load_nothing_heavy():

@@ -159,10 +159,9 @@ def states_never_visited(run: Patient) -> Iterator[Finding]:
     if len(missed) >= 0.1 * len(reachable) and (agent.steps >= patience or run.progress >= 1):
         listed = ", ".join(run.task.describe(int(s)) for s in missed[:5])
         evidence = f"{len(missed):,} of {len(reachable):,} reachable states have no update, such as {listed}."
-        wandering = run.settings.get("initial") == 0 and run.rows["epsilon"].mean() > 0.3
-        yield Finding(
-            "Some states were never visited.", evidence, f"{run.new} initial=1" if wandering else "tune epsilon=0.5"
-        )
+        blind = run.settings.get("initial") == 0 and (run.usual["initial"] or run.rows["epsilon"].mean() > 0.3)
+        fix = f"{run.new} initial={run.usual['initial'] or 1:g}" if blind else "tune epsilon=0.5"
+        yield Finding("Some states were never visited.", evidence, fix)
 
 
 def one_action(run: Patient) -> Iterator[Finding]:
