@@ -7,8 +7,7 @@ import click
 import rlterm.commands  # noqa: F401  (fills the table)
 from rlterm import catalog
 from rlterm.cli import rlterm as shell
-from rlterm.commands.helping import GROUPS
-from rlterm.commands.table import COMMANDS
+from rlterm.commands.table import COMMANDS, GROUPS
 from rlterm.core.tape import COLUMNS
 from rlterm.envs.registry import SHORT_NAMES, make_task
 

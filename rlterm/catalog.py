@@ -55,6 +55,7 @@ SHOWCASE = (
     ("frozenlake8x8", "value-iteration"),
     ("cartpole", "dqn"),
     ("pong-classic", "dqn"),
+    ("rocksample", "pomcp"),
 )
 
 

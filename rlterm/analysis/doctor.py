@@ -237,5 +237,6 @@ def diagnose(agent: Agent, new: str) -> tuple[list[Finding], bool]:
     """What is wrong, and if nothing is, whether it is too early to tell."""
     run = Patient(agent, new)
     findings = [finding for check in CHECKS for finding in check(run)]
-    early = not agent.halted() if agent.settles else run.progress < _EARLY
+    exploring = agent.steps < run.settings.get("epsilon_steps", 0) and run.progress < 0.5
+    early = not agent.halted() if agent.settles else run.progress < _EARLY or exploring
     return findings, early and not findings

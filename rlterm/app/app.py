@@ -63,7 +63,7 @@ class Playground(App[Message]):
     def get_line_filters(self) -> Sequence[LineFilter]:
         return [*super().get_line_filters(), *([] if terminal.unicode() else [Legible()])]
 
-    def on_mount(self) -> None:
+    async def on_mount(self) -> None:
         # Textual would spin on a terminal that has gone, and there is nothing here to save.
         signal.signal(signal.SIGHUP, lambda *_: os._exit(0))
         asyncio.get_running_loop().add_signal_handler(signal.SIGTERM, self.exit)
@@ -74,13 +74,19 @@ class Playground(App[Message]):
         if self._first_line:
             self._queue.put_nowait(("line", self._first_line))
         else:
-            self._pick()
+            await self._pick()
 
     # Input
 
     async def on_event(self, event: events.Event) -> None:
         """Keys are handled here, in order. Textual's own routing would let fast typing overtake a change of focus."""
-        if isinstance(event, events.Key) and len(self.screen_stack) == 1 and not event.is_forwarded:
+        if not isinstance(event, events.Key) or event.is_forwarded:
+            await super().on_event(event)
+        elif isinstance(self.screen, Picker):
+            if (line := await self.screen.press(event.key)) is not None:
+                await self.pop_screen()
+                self._choose(line, unfinished=line == ":")
+        elif len(self.screen_stack) == 1:
             await self._press(event)
         else:
             await super().on_event(event)
@@ -103,7 +109,7 @@ class Playground(App[Message]):
         elif name == ":":
             self._type("")
         elif name == "o":
-            self._pick()
+            await self._pick()
         else:
             self._queue.put_nowait(("key", name or ""))
 
@@ -121,14 +127,15 @@ class Playground(App[Message]):
             self._log_lines.settle()
         self._repaint_console()
 
-    def _pick(self) -> None:
-        self.push_screen(Picker(self._choices), lambda line: self._choose(line or "", unfinished=line == ":"))
+    async def _pick(self) -> None:
+        await self.push_screen(Picker(self._choices))
 
     def _choose(self, line: str, unfinished: bool) -> None:
         if unfinished:
             self._type(f"{line} ".removeprefix(": "))
-        elif line:
-            self._queue.put_nowait(("line", line))
+        else:
+            for each in line.splitlines():
+                self._queue.put_nowait(("line", each))
 
     def action_command_palette(self) -> None:
         from textual.command import CommandPalette

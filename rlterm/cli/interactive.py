@@ -43,11 +43,11 @@ def _choices(everything: bool) -> "list[Choice]":
     def run(heading: str, env: str, algo: str) -> Choice:
         return Choice(heading, f"{env} {algo}", catalog.ALGORITHMS[algo].summary, f"new {env} {algo}")
 
-    def session(heading: str, name: str, entry: dict[str, Any]) -> Choice:
+    def session(heading: str, name: str, entry: dict[str, Any], then: str = "") -> Choice:
         detail = (
             entry.get("error") or f"{entry['status']:<9}{entry['env']}  {entry['algo']}  {brief(entry['steps'])} steps"
         )
-        return Choice(heading, name, str(detail), shlex.join(["open", name]))
+        return Choice(heading, name, str(detail), shlex.join(["open", name]) + then)
 
     if everything:
         pairs = [(env, algo) for algo, entry in catalog.ALGORITHMS.items() for env in entry.envs]
@@ -58,7 +58,7 @@ def _choices(everything: bool) -> "list[Choice]":
     saved.sort(key=lambda choice: choice.detail.startswith("saved"))
     tour = Choice("Start", "the guided tour", "five minutes, from a first step to Pong", "tour")
     examples = [
-        session("Trained examples", name, describe(path) | {"status": "example"})
+        session("Trained examples", name, describe(path) | {"status": "example"}, "\nwatch")
         for name, path in places.examples().items()
     ]
     return [*saved, tour, *(run("Start", *pair) for pair in catalog.SHOWCASE), *examples]

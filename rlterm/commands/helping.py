@@ -3,7 +3,7 @@
 import pydoc
 
 from rlterm import catalog
-from rlterm.commands.table import COMMANDS, command
+from rlterm.commands.table import COMMANDS, GROUPS, command
 from rlterm.commands.viewer import Viewer
 from rlterm.core.errors import find
 from rlterm.core.figures import Figure, Note, Phrase, Sheet, Stack
@@ -11,8 +11,6 @@ from rlterm.core.tape import COLUMNS
 from rlterm.envs.registry import SHORT_NAMES
 from rlterm.session import panels
 from rlterm.views import Shown, View
-
-GROUPS = ("learn", "look", "debug", "sessions", "help")
 
 
 def _glossary(entries: dict[str, str]) -> Sheet:

@@ -3,7 +3,7 @@
 import time
 from pathlib import Path
 
-from rlterm.commands.table import COMMANDS
+from rlterm.commands.table import COMMANDS, GROUPS
 from rlterm.commands.tour import next_line
 from rlterm.commands.viewer import FRAME_SECONDS, Panel, Playing, Scrubbing, Viewer
 from rlterm.core.errors import Error
@@ -67,7 +67,7 @@ def palette(viewer: Viewer) -> list[tuple[str, str, bool]]:
     session = viewer.workspace.current
     entries = [
         (name, each.summary, bool(each.usage) and not each.usage.startswith("["))
-        for name, each in COMMANDS.items()
+        for name, each in sorted(COMMANDS.items(), key=lambda entry: GROUPS.index(entry[1].group))
         if (session and name not in ("scrub", "speed", "scroll")) or name in _SESSIONLESS
     ]
     if session:

@@ -63,6 +63,7 @@ class Command:
         return args, kwargs
 
 
+GROUPS = ("learn", "look", "debug", "sessions", "help")
 COMMANDS: dict[str, Command] = {}
 
 

@@ -24,7 +24,7 @@ def _largest(cells: tuple[Cell, ...], shape: tuple[int, ...], room: Room) -> Cel
 
 
 def _where(rows: range, columns: range) -> str:
-    return f"rows {rows[0]}-{rows[-1]} cols {columns[0]}-{columns[-1]}"
+    return f"from {rows[0]},{columns[0]}"
 
 
 @draw.register

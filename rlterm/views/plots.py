@@ -7,7 +7,7 @@ import numpy as np
 from rlterm.core.arrays import Array
 from rlterm.core.figures import Bars, Chart, Series, Sparklines
 from rlterm.core.words import brief, compact, number, printable
-from rlterm.views.canvas import DIM, Line, Room, draw, fitted, length, merged
+from rlterm.views.canvas import DIM, Line, Room, draw, fitted, merged
 from rlterm.views.dots import Dots
 from rlterm.views.text import wrapped
 
@@ -73,6 +73,19 @@ def spark(series: Series, width: int, height: int = 1) -> tuple[list[str], float
     )
 
 
+def _heading(series: Series, low: float, high: float, width: int) -> Line:
+    """The name and the recent value, then as much of the scale as fits."""
+    top = f"best {compact(high, 4)}" if high == series.best else compact(high, 4)
+    name, recent = printable(series.name), series.recent()
+    for value in (number(recent), compact(recent, 4)):
+        spare = width - len(name) - len(value) - 1
+        for scale in (f"{compact(low, 4)}…{top}", f"{compact(low, 4)}…{compact(high, 4)}"):
+            if len(scale) < spare:
+                return [(f"{name} ", ""), (value, "bold"), (scale.rjust(spare), DIM)]
+    scale = f"…{compact(high, 4)}"
+    return [(f"{name} ", ""), (value, "bold"), (scale.rjust(spare) * (len(scale) <= spare), DIM)]
+
+
 @draw.register
 def _sparklines(figure: Sparklines, room: Room) -> list[Line]:
     series = [each for each in figure.series if len(each.steps)][: max(1, room.height // 2)]
@@ -85,13 +98,7 @@ def _sparklines(figure: Sparklines, room: Room) -> list[Line]:
     for i, each in enumerate(series):
         height = 1 + (share if i else spare - share * (len(series) - 1))
         rows, low, high = spark(each, room.width, max(1, min(height, 8)))
-        head: Line = [(f"{printable(each.name)} ", ""), (number(each.recent()), "bold")]
-        scale = f"{compact(low, 4)}…{compact(high, 4)}"
-        if each.best is not None:
-            scale = f"{compact(low, 4)}…best {compact(each.best, 4)}" if high == each.best else scale
-        lines.append(
-            [*head, (scale.rjust(room.width - length(head)), DIM)] if len(scale) < room.width - length(head) else head
-        )
+        lines.append(_heading(each, low, high, room.width))
         color = _COLORS[i % len(_COLORS)]
         lines += [[(row, color)] for row in rows]
         if high == each.best and len(rows) > 1:

@@ -254,12 +254,12 @@ class Linear(Interacting, tables.Tables):
         step, extra = row
         place, before, slope, after = extra[_FIRST:_SECOND]
         estimate = "q(s,a)" if self.mode == CONTROL else "v(s)"
-        changes: list[Any] = [(place, after - before), extra[_SECOND:_THIRD], extra[_THIRD:_OBSERVATION]]
-        moved = ", ".join(f"{self.weight_name(place)} {change:+.2g}" for place, change in changes if change)
+        others = extra[_SECOND:_OBSERVATION].reshape(-1, 2)
+        moved = ", ".join(f"{self.weight_name(other)} {change:+.2g}" for other, change in others if change)
         return Explanation(
             story,
             f"w ← w + α·[ {target_rule} − {estimate} ]·{gradient}   for w[{self.weight_name(place)}]:",
             f"{term(before)} + {term(step.alpha, 3)}·[ {target_numbers} − {term(step.before)} ]·{term(slope, 4)}",
             after,
-            notes=[f"target {number(extra[_TARGET], 4)}, δ {step.td_error:+.3g}; {moved or 'no weight moved'}"],
+            notes=[f"target {number(extra[_TARGET], 4)}, δ {step.td_error:+.3g}{moved and '; also '}{moved}"],
         )
