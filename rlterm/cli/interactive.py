@@ -19,7 +19,7 @@ from rlterm.store import places
 if TYPE_CHECKING:
     from rlterm.app.picker import Choice
 
-_MOST_LISTED = 40
+_LISTED_FIRST, _MOST_LISTED = 4, 100
 
 
 def reach(session: str | None, trust: bool) -> tuple[socket.socket, str]:
@@ -61,7 +61,8 @@ def _choices(everything: bool) -> "list[Choice]":
         session("Trained examples", name, describe(path) | {"status": "example"}, "\nwatch")
         for name, path in places.examples().items()
     ]
-    return [*saved, tour, *(run("Start", *pair) for pair in catalog.SHOWCASE), *examples]
+    older = [choice._replace(heading="More of your sessions") for choice in saved[_LISTED_FIRST:]]
+    return [*saved[:_LISTED_FIRST], tour, *(run("Start", *pair) for pair in catalog.SHOWCASE), *examples, *older]
 
 
 @click.command(hidden=True)

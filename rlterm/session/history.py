@@ -18,6 +18,7 @@ _KEPT, _REACH = (
 )  # snapshots go when there are this many, and the rest still reach this many rounds back
 _BLOCK = 2**16
 _REPLAY_SECONDS = 0.02
+_BY_HAND_SECONDS = 0.25  # someone who steps by hand is likely to go back, and does not feel a snapshot
 _COST_RATIO = 40  # seconds of learning for each second spent on snapshots
 
 Change = tuple[int, dict[str, Any]]  # the step at which settings were tuned, and their new values
@@ -49,7 +50,7 @@ class History:
         self._uses: dict[bytes, int] = {}
         self._size = 0
         self._actions: dict[int, int] = {}  # those that the user chose, by the step count before them
-        self._credit = 0.0  # seconds of learning until the next snapshot
+        self._learned = self._spacing = 0.0  # seconds of learning since the last snapshot, and between two
 
     @property
     def earliest(self) -> int:
@@ -62,10 +63,10 @@ class History:
         )
         return twin
 
-    def advance(self, steps: int, action: int = NO_ACTION) -> None:
+    def advance(self, steps: int, action: int = NO_ACTION, by_hand: bool = False) -> None:
         """Learn, in a way that can be undone. An exception leaves the run at its last whole step."""
         agent = self.agent
-        if self._credit <= 0:
+        if self._learned >= (min(self._spacing, _BY_HAND_SECONDS) if by_hand else self._spacing):
             self.remember()
         if action != NO_ACTION:
             self._actions[agent.steps] = action
@@ -76,7 +77,7 @@ class History:
             if not agent.obstacle():
                 self.rewind(agent.steps)
             raise
-        self._credit -= time.perf_counter() - start
+        self._learned += time.perf_counter() - start
 
     def remember(self) -> None:
         """Take a snapshot now. Replay knows nothing of edits or tuning, so each must be followed by one."""
@@ -89,7 +90,7 @@ class History:
         while len(snapshots) > 1 and (self._size > allowed or (len(snapshots) > _KEPT and snapshots[1].steps <= far)):
             self._release(snapshots.pop(0))
         self._actions = {step: action for step, action in self._actions.items() if step >= self.earliest}
-        self._credit = max(_REPLAY_SECONDS, _COST_RATIO * (time.perf_counter() - start))
+        self._learned, self._spacing = 0, max(_REPLAY_SECONDS, _COST_RATIO * (time.perf_counter() - start))
 
     def rewind(self, steps: int) -> None:
         """Return to an earlier step, and forget what came after."""

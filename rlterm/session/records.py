@@ -7,7 +7,7 @@ from typing import Any
 from rlterm.analysis.evaluate import Scores
 from rlterm.core import tape
 from rlterm.core.figures import Explanation, Figure, Note, Phrase, Stack
-from rlterm.core.words import plural
+from rlterm.core.words import number, plural
 from rlterm.views import Shown
 
 _WHOLE = {"step", "episode", "t", "state", "action", "choice", "next_state"}
@@ -51,8 +51,11 @@ class Records(Shown, list[Record]):
         return Stack([*parts, Note([(self.ending, "accent")])] if self.ending else parts)
 
     def brief(self) -> Figure:
-        stories: list[Phrase] = [record.explanation.story for record in self[-200:]] if len(self) > 1 else []
-        return Note([*stories, (self.ending, "accent")] if self.ending else stories)
+        lines: list[Phrase] = []
+        if len(self) > 1:
+            reward = number(sum(record.reward for record in self))
+            lines.append(f"Steps {self[0].step:,} to {self[-1].step:,}: rewards of {reward} in all.")
+        return Note([*lines, (self.ending, "accent")] if self.ending else lines)
 
 
 @dataclass(repr=False)

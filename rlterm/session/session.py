@@ -121,14 +121,14 @@ class Session:
 
     # Learning
 
-    def advance(self, steps: int, action: int = NO_ACTION) -> str:
+    def advance(self, steps: int, action: int = NO_ACTION, by_hand: bool = False) -> str:
         """Take steps in one go. Returns why the run must stop here, if it must."""
         self.notice_edits()
         if not self._sound:
             self._require_finite()
         self._seen, self.revision, start = None, self.revision + 1, time.perf_counter()
         with interrupts.deferred():
-            self.history.advance(steps, action)
+            self.history.advance(steps, action, by_hand)
             self.seconds += time.perf_counter() - start
         hit = self.agent.tape.stop[0]
         return f"stopped at step {self.steps:,}, where {self.breakpoints[hit]}" if hit >= 0 else self.agent.halted()
@@ -187,7 +187,7 @@ class Session:
 
     def _record(self, records: Records, steps: int, action: int = NO_ACTION) -> None:
         before = self.steps
-        records.ending = self.advance(steps, action)
+        records.ending = self.advance(steps, action, by_hand=True)
         records += self._records((self.steps - before) // self.agent.stride)
 
     def _record_after(self, records: Records, skipped: int) -> None:

@@ -9,7 +9,7 @@ from rlterm.views.canvas import DIM, TONES, Line, Room, captioned, draw, merged,
 
 _TIES = {"←→": "↔", "↑↓": "↕", "←↑": "↖", "↑→": "↗", "→↓": "↘", "←↓": "↙"}
 _COMPASS = (15, 3)  # a cell with room for the value of each of four directions
-_FIELD_CELLS = (_COMPASS, (7, 2), (7, 1), (6, 2), (6, 1), (5, 2), (5, 1), (3, 1), (2, 1))
+_FIELD_CELLS = (_COMPASS, (9, 2), (7, 2), (7, 1), (6, 2), (6, 1), (5, 2), (5, 1), (3, 1), (2, 1))
 _BOARD_CELLS = ((7, 3), (5, 2), (4, 2), (4, 1), (3, 1), (2, 1), (1, 1))
 
 
@@ -75,7 +75,7 @@ def _field(field: Field, room: Room) -> list[Line]:
     inner = room.sized(room.width - margin, room.height - bool(field.column_labels))
     has_actions = field.values.ndim == 3 or field.policy is not None
     four_ways = field.values.ndim == 3 and sorted(field.glyphs) == sorted("←↓→↑")
-    sizes = _FIELD_CELLS[0 if four_ways else 1 : None if has_actions else -1]
+    sizes = _FIELD_CELLS[2 if room.width < 60 else 0 if four_ways else 1 : None if has_actions else -1]
     fit = _largest(sizes, field.values.shape, inner)
     if field.row_labels:  # such a table is small, and better cropped than turned into a picture
         fit = fit or _largest(sizes, (1, field.values.shape[1]), inner.sized(inner.width, 1))

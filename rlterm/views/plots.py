@@ -79,10 +79,10 @@ def _heading(series: Series, low: float, high: float, width: int) -> Line:
     name, recent = printable(series.name), series.recent()
     for value in (number(recent), compact(recent, 4)):
         spare = width - len(name) - len(value) - 1
-        for scale in (f"{compact(low, 4)}…{top}", f"{compact(low, 4)}…{compact(high, 4)}"):
+        for scale in (f"{compact(low, 4)} to {top}", f"{compact(low, 4)} to {compact(high, 4)}", f"≤{top}"):
             if len(scale) < spare:
                 return [(f"{name} ", ""), (value, "bold"), (scale.rjust(spare), DIM)]
-    scale = f"…{compact(high, 4)}"
+    scale = f"≤{compact(high, 4)}"
     return [(f"{name} ", ""), (value, "bold"), (scale.rjust(spare) * (len(scale) <= spare), DIM)]
 
 
