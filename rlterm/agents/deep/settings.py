@@ -91,27 +91,25 @@ _PIXELS |= {"copies": 24, "batch": 64, "warmup": 4000, "priority": 0.5, "target_
 _PIXELS |= {"lr": 1e-3, "lr_end": 5e-5, "lr_hold": 0.5, "adam_epsilon": 1.5e-4, "weight_decay": 0.1}
 _PIXELS |= {"trial_games": 8, **_run_of(1_000_000, 50_000)}
 
-_PONG = {
-    "epsilon_spread": True,
-    "actions": "noop,up,down",
-    "crop_top": 34,
-    "crop_bottom": 16,
-    "size": 40,
-    "grey_unit": 16,
-    "gamma": 0.98,
-}
+_PONG = {"crop_top": 34, "crop_bottom": 16, "size": 40, "gamma": 0.98}
+
+# With nothing left to chance, one lost point can repeat for ever. Greedy copies find such loops, and trials skip them.
+_CERTAIN_PONG = {"grey_unit": 16, "epsilon_spread": True, **_run_of(336_000, 24_000, 14)}
+_CERTAIN_PONG |= {"trial_start": 240_000, "trial_steps": 400}
+
+# A short trial of a noisy game would pick the lucky weights, not the best, so there are few and long ones.
+_NOISY_PONG = {"buffer": 160_000, "epsilon_end": 0.01, "lr_hold": 0.25, "lr_end": 2e-5, "weight_decay": 0.05}
+_NOISY_PONG |= {"average": 400, "trial_steps": 2000, **_run_of(1_320_000, 24_000, 2)}
 
 
 def _atari(task: Atari) -> dict[str, Any]:
     chosen = _PIXELS | {"threads": 2}
     if task.game != "pong":
         return chosen
-    chosen |= _PONG | {"actions": "all"} if "up_fire" not in task.actions[:6] else _PONG
-    if task.flicker:
-        return chosen | _run_of(1_200_000, 24_000) | {"frames": 8}
-    if task.sticky:
-        return chosen | _run_of(1_200_000, 24_000)
-    return chosen | _run_of(336_000, 24_000, 14) | {"trial_start": 240_000, "trial_games": 12, "trial_steps": 300}
+    if len(task.actions) == 6:  # three of them only add the fire button
+        chosen["actions"] = "noop,up,down"
+    chosen |= _PONG | (_NOISY_PONG if task.sticky or task.flicker else _CERTAIN_PONG)
+    return chosen | {"frames": 8} if task.flicker else chosen
 
 
 def defaults(task: Task) -> dict[str, Any]:
