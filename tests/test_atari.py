@@ -13,6 +13,7 @@ from rlterm import Error
 from rlterm.core.worker import Helper, Worker
 from rlterm.envs.emulator import Emulator
 from rlterm.envs.registry import make_task
+from rlterm.views import Room, draw
 from tests.support import assert_same, eventually
 
 
@@ -98,3 +99,21 @@ def test_a_busy_helper_dies_with_its_parent():
     )
     pid = int(subprocess.run([sys.executable, "-c", script], capture_output=True, timeout=60).stdout)
     eventually(lambda: not psutil.pid_exists(pid) or psutil.Process(pid).status() == psutil.STATUS_ZOMBIE)
+
+
+@pytest.mark.parametrize("colors", [2**24, 256, 16, 0])
+def test_the_ball_shows_in_every_frame_that_has_it(colors):
+    task = make_task("pong", {})
+    emulator, seen = Emulator(task.rules, 0), 0
+
+    def drawn(screen):
+        return draw(task.scene(screen), Room(38, 16, colors))  # the world panel at 80x24
+
+    for action in np.random.default_rng(0).integers(6, size=400).tolist():
+        emulator.step(action)
+        without = emulator.observation.copy()
+        court = without[34:194]
+        if (ball := (court == 236).all(axis=2)).any():
+            court[ball], seen = court[80, 0], seen + 1
+            assert drawn(emulator.observation) != drawn(without)
+    assert seen > 200

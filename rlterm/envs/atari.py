@@ -85,7 +85,11 @@ class Atari(Task):
         return gym.wrappers.TimeLimit(env, self.limit)
 
     def scene(self, observation: Array, env: Env | None = None) -> Figure:
-        return Picture(observation, aspect=1.0)
+        # The console blacks out the first 8 pixels of some rows, which would pass for a ball.
+        pixels = observation.copy()
+        edge = pixels[:, :8]
+        np.copyto(edge, pixels[:, 8:9], where=~edge.any(axis=(1, 2), keepdims=True))
+        return Picture(pixels, aspect=1.0)
 
     def facts(self) -> str:
         facts = {"sticky": self.sticky, "no-ops": self.noops, "flicker": self.flicker}

@@ -1,6 +1,7 @@
 """Pictures and heat maps in half blocks, two pixels to a cell, and sketches in dots."""
 
 from functools import cache
+from math import isnan
 
 import numpy as np
 
@@ -11,6 +12,8 @@ from rlterm.views.canvas import SHADES, TONES, Line, Room, captioned, draw, leve
 from rlterm.views.dots import Dots
 
 _SPECK = 16  # a colour with no more pixels than this is a ball or a bullet
+_WALL = -1  # in place of a size, for a backdrop that few rows have
+_GAP = "#3a3a3a"  # where a heat map has no value
 
 
 def _fit(aspect: float, room: Room, caption: str) -> Room:
@@ -25,7 +28,7 @@ def _nearest(size: int, count: int) -> Array:
 
 
 def shrink(pixels: Array, height: int, width: int) -> tuple[Array, Array]:
-    """15-bit colours, and for each the size of the object that it belongs to, or 0 for the backdrop.
+    """15-bit colours, and for each the size of the object that it belongs to, or 0 or less for the backdrop.
 
     Sampling or averaging would lose a ball in most frames. So whatever differs from its row's usual colour
     counts as an object, and each output pixel goes to the rarest object in it. The backdrop is dimmed,
@@ -38,7 +41,8 @@ def shrink(pixels: Array, height: int, width: int) -> tuple[Array, Array]:
     if height >= len(colors) and width >= colors.shape[1]:
         return colors[rows][:, columns], (colors != usual[:, None])[rows][:, columns] * colors.size
     dimmed = (usual >> 1 & 0x3DEF) + (usual >> 3 & 0x0C63)
-    small, sizes = np.repeat(dimmed[rows, None], width, axis=1), np.zeros((height, width), int)
+    walls = _WALL * (np.bincount(usual)[usual] < len(usual) // 6)
+    small, sizes = (np.repeat(each[rows, None], width, axis=1) for each in (dimmed, walls))
     y, x = np.nonzero(colors != usual[:, None])
     counts = np.bincount(colors[y, x])[colors[y, x]]
     order = np.argsort(-counts, kind="stable")
@@ -61,7 +65,7 @@ def _color(color: int) -> str:
 
 def _colored(top: int, bottom: int, top_size: int, bottom_size: int, room: Room) -> tuple[str, str]:
     if not room.unicode:  # one colour a cell: the smaller object's
-        top = bottom = bottom if bottom_size and not 0 < top_size < bottom_size else top
+        top = bottom = bottom if bottom_size > 0 and not 0 < top_size < bottom_size else top
     return (" ", f"on {_color(top)}") if top == bottom else ("▀", f"{_color(top)} on {_color(bottom)}")
 
 
@@ -69,8 +73,10 @@ def _plain(top: int, bottom: int, top_size: int, bottom_size: int, room: Room) -
     """With 16 colours or none, objects are drawn on nothing."""
     if 0 < top_size <= _SPECK or 0 < bottom_size <= _SPECK:
         return "●", "bold"
-    block = " ▀▄█"[bool(top_size) + 2 * bool(bottom_size)]
-    brightened = (top if top_size else bottom) | 0x2108
+    if max(top_size, bottom_size) <= 0 and _WALL in (top_size, bottom_size):
+        return "░", ""
+    block = " ▀▄█"[(top_size > 0) + 2 * (bottom_size > 0)]
+    brightened = (top if top_size > 0 else bottom) | 0x2108
     return block, _color(brightened) if room.colors and block != " " else ""
 
 
@@ -96,7 +102,7 @@ def _heat_map(heat: HeatMap, room: Room) -> list[Line]:
     values = heat.values[part].tolist()
     lines: list[Line] = []
     if fine:
-        backs = [[room.heat(value, low, high).partition(" on ")[2] for value in row] for row in values]
+        backs = [[_GAP if isnan(v) else room.heat(v, low, high).partition(" on ")[2] for v in row] for row in values]
         for tops, bottoms in zip(backs[::2], backs[1::2], strict=True):
             lines.append(merged(("▀", f"{a} on {b}") for a, b in zip(tops, bottoms, strict=True)))
     else:

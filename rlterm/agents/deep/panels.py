@@ -46,7 +46,7 @@ def net(agent: "DeepAgent") -> Figure:
         if isinstance(module, torch.nn.Conv2d):
             kind += f" {_shape(module.kernel_size)} stride {module.stride[0]}"
         elif layer.name == "head":
-            kind = f"{'V + A − mean A' if agent.settings.dueling else 'Q'}, times {agent.settings.value_scale:g}"
+            kind = f"{agent.settings.value_scale:g}·{'(V + A − mean A)' if agent.settings.dueling else 'out'}"
         rows.append([(layer.name, "cool"), kind, _shape(layer.shape), layer.weights])
     total = plural(len(agent.online.weights), "parameter")
     where = f"{agent.online.weights.device.type}, {str(agent.dtype).removeprefix('torch.')}"
