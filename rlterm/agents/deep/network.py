@@ -141,12 +141,10 @@ def _fast_at_bfloat16() -> bool:
 
 
 def dtype_for(settings: DQNSettings, network: Network) -> torch.dtype:
-    worth_it = network.weights.is_cpu and network.layers[0].name == "conv1" and _fast_at_bfloat16()
-    return (
-        torch.bfloat16
-        if settings.precision == "bfloat16" or (settings.precision == "auto" and worth_it)
-        else torch.float32
-    )
+    """Of the inputs, which decides the network's precision. Without convolutions, bfloat16 saves nothing."""
+    fast = network.weights.is_cpu and _fast_at_bfloat16()
+    wanted = fast if settings.precision == "auto" else settings.precision == "bfloat16"
+    return torch.bfloat16 if wanted and network.layers[0].name == "conv1" else torch.float32
 
 
 @contextlib.contextmanager

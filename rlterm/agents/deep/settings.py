@@ -67,7 +67,7 @@ class DQNSettings(ExplorationSettings):
     # The machine
     device: str = setting("auto", "auto takes CUDA where there is some", choices=("auto", "cpu"), fixed=True)
     precision: str = setting(
-        "auto", "auto runs convolutions in bfloat16 where that is fast", choices=("auto", "float32", "bfloat16")
+        "auto", "of a network with convolutions; auto is bfloat16 where fast", choices=("auto", "float32", "bfloat16")
     )
     threads: int = setting(1, "the most cores to use; on Atari, half of them run the emulators", 1, 256)
 
