@@ -44,7 +44,7 @@ def crowd(count=30):
     # Viewers keep the hosts alive, so that they start quickly and then all train together.
     viewers = [Terminal("repl", name).expect("paused") for name in names]
     for viewer in viewers:
-        viewer.press("train 1e13\r").expect("training").hang_up()
+        viewer.press("train 1e13\r").expect(" left").hang_up()
     start = time.perf_counter()
     training = [entry for entry in rlterm_json("ls") if entry["status"] == "training"]
     seconds = time.perf_counter() - start

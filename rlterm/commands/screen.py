@@ -11,7 +11,7 @@ from rlterm.core.figures import Dashboard, Figure, Note, Phrase
 from rlterm.core.words import brief, number, plural
 from rlterm.session import Session, panels
 from rlterm.views import Line, Room, draw, message
-from rlterm.views.canvas import fitted, length, span
+from rlterm.views.canvas import DIM, fitted, length, span
 from rlterm.views.layout import boxed
 from rlterm.views.plots import spark
 
@@ -126,8 +126,12 @@ def progress(viewer: Viewer, width: int) -> Line:
     session, job = viewer.session, viewer.workspace.job
     share, size = job.share if job else 1, max(6, width // 8)
     filled = round(size * share)
-    line: Line = [("█" * filled, "green"), ("░" * (size - filled), "bright_black")]
-    line.append((f" {job.progress() if job else 'paused'} · {session.agent.unit} {brief(session.steps)} ", ""))
+    line: Line = [
+        span((f"{viewer.workspace.path.stem:.16} ", "strong")),
+        ("█" * filled, "green"),
+        ("░" * (size - filled), DIM),
+    ]
+    line.append((f" {job.progress() if job else 'paused'} ", ""))
     if (curve := session.agent.curves()[0]).steps.size:
         name, value = span((f"{curve.name} ", "dim")), (f" {number(curve.recent())}", "bold")
         columns = min(40, width - length([*line, name]) - 10)

@@ -123,10 +123,6 @@ class Prompt:
         with contextlib.suppress(HostLostError):
             while True:
                 view = await self._link.view((shutil.get_terminal_size().columns - 1, 0), seen)
-                lines = (
-                    [view["progress"], view["header"]]
-                    if view["status"].get("status") == "training"
-                    else [view["header"]]
-                )
-                seen, self._bar = view["version"], "\n".join(map(terminal.ansi, lines))
+                line = view["progress" if view["status"].get("status") == "training" else "header"]
+                seen, self._bar = view["version"], terminal.ansi(line)
                 self._session.app.invalidate()

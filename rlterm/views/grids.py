@@ -29,7 +29,8 @@ def _where(rows: range, columns: range) -> str:
 
 @draw.register
 def _board(board: Board, room: Room) -> list[Line]:
-    cell = _largest(_BOARD_CELLS, board.tiles.shape, room.sized(room.width, room.height - bool(board.caption)))
+    above_caption = room.sized(room.width, room.height - bool(board.caption))
+    cell = _largest(_BOARD_CELLS, board.tiles.shape, above_caption) or _largest(_BOARD_CELLS, board.tiles.shape, room)
     if cell is None and not room.zoomed:
         return _whole_board(board, room)
     inner = room if cell else room.sized(room.width, room.height - 1)
