@@ -52,7 +52,7 @@ def slow_link(port):
         loop, free_at = asyncio.get_running_loop(), 0
         while data := await reader.read(1400):
             free_at = max(free_at, loop.time()) + len(data) / BYTES_PER_SECOND
-            loop.call_at(free_at + DELAY, writer.write, data)
+            loop.call_at(free_at + DELAY, lambda data=data: writer.is_closing() or writer.write(data))
         loop.call_at(free_at + 2 * DELAY, writer.close)
 
     async def join(*near):
@@ -94,11 +94,10 @@ def journey(folder, port, tmux, name):
             terminal.expect("training").press("w").expect("steps/s")
             rate, delays = terminal.listen(6) / 6, []
             for _ in range(5):
-                for key, text in ((":", "back to the keys"), (ESCAPE, "you play")):
-                    start = time.perf_counter()
-                    terminal.press(key).expect(text)
-                    delays.append(time.perf_counter() - start)
-                    terminal.listen(0.3)
+                start = time.perf_counter()
+                terminal.press(":").expect("back to the keys")
+                delays.append(time.perf_counter() - start)
+                terminal.press(ESCAPE).expect("you play").listen(0.3)
             terminal.command("pause").expect("paused")
             before = steps()
             terminal.command("back 200")
