@@ -36,7 +36,7 @@ def test_it_learns_to_beat_a_plain_search_ten_times_as_long():
 
 def test_lessons_lead_along_the_shortest_safe_way():
     def move(x, action, reached, scored=0, ended=0):
-        return [x, *[0] * 7, reached, *[0] * 7, action, scored, ended]
+        return [x, 0, 1, *[0] * 5, reached, 0, 1, *[0] * 5, action, scored, ended]
 
     rows = [move(0, 0, 30), move(0, 1, 60), move(30, 0, 60), move(60, 1, 90, 1), move(60, 1, 60, ended=1)]
     summaries, values, policies = lessons(np.array(rows, np.uint8), 2, 0.9)

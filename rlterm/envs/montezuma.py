@@ -9,6 +9,7 @@ from rlterm.core.compiled import compiled
 
 GAME = "montezuma_revenge"
 ROOMS = 24  # in a level
+_FIRST_ROOM = 1
 
 # The row and column of each room. A level is a pyramid, numbered from the top.
 PYRAMID = [(row, column) for row in range(4) for column in range(3 - row, 6 + row)]
@@ -36,9 +37,10 @@ def situation(ram: Array, columns: int, rows: int) -> bytes:
 
 
 def summarise(ram: Array) -> Array:
-    """The few bytes of the last axis that a network reads. The pose counts only in the air, and enemies not at all."""
+    """The few bytes of the last axis that a network reads. They say nothing of enemies."""
     summary = ram[..., _SUMMARY]
-    summary[..., 5] &= np.uint8(0xC0) * (ram[..., JUMP] != 255)
+    summary[..., 5] &= np.uint8(0xC0) * (ram[..., JUMP] != 255)  # the direction matters only in the air
+    summary[..., 5] |= ram[..., OBJECTS] & np.uint8(0x0C) * (ram[..., ROOM] == _FIRST_ROOM)  # its two doors
     return summary
 
 
@@ -46,6 +48,10 @@ def coherent(before: Array, after: Array) -> Array:
     """False for moves caught in a doorway, where the RAM has one room's number and a place in the next."""
     leapt = (np.abs(before[:, :2].astype(int) - after[:, :2]) > 64).any(axis=1)
     return np.asarray(leapt == (before[:, 2] != after[:, 2]))
+
+
+def beyond_the_first_room(summaries: Array) -> Array:
+    return np.asarray(summaries[:, 2] != _FIRST_ROOM)
 
 
 def airborne(summary: Array) -> bool:

@@ -59,7 +59,7 @@ def outline(task: Task, planner: Planner, rule: Rule, levels: int) -> Figure:
         return Note([("The search grows a tree here.", "dim")], title="tree")
     rows = [row for row, _ in zip(_rows(task, tree, rule, ROOT, 0, levels), range(_MOST_ROWS), strict=False)]
     title = f"tree of the {'last' if planner.spent[0] else 'next'} move · {plural(int(tree.size[0]), 'node')}"
-    return Sheet(["", "n", "Q", "bonus", *["P"] * rule.guided], rows, title=title)
+    return Sheet(["", "n", "Q", " bonus", *["P"] * rule.guided], rows, title=title)
 
 
 def _rows(task: Task, tree: Tree, rule: Rule, node: int, level: int, levels: int) -> Iterator[list[Any]]:
@@ -68,7 +68,7 @@ def _rows(task: Task, tree: Tree, rule: Rule, node: int, level: int, levels: int
     for rank, action in enumerate(tried[: _BRANCHES if level else None]):
         name = (indent + task.actions[action], "" if rank else "strong")
         terms = [
-            number(tree.bonus_of(node, action, urge, rule), 2),
+            f" {number(tree.bonus_of(node, action, urge, rule), 2)}",
             *[f"{tree.priors[node, action]:.2f}"] * rule.guided,
         ]
         yield [name, int(tries[action]), float(tree.q[node, action]), *terms]

@@ -21,6 +21,7 @@ from rlterm.envs.task import Task
 
 OPERANDS = ("cell", "cell_score", "seen", "weight", "total_weight", "moves", "ended", "new", "bettered", "cells")
 SCORE = "score found"
+_RAM_GRID = 13, 10  # squares of about 12 pixels
 
 
 @dataclass(frozen=True)
@@ -29,8 +30,8 @@ class GoExploreSettings(Settings):
     cells: str = setting(
         "pixels", "what tells cells apart; ram uses knowledge of Montezuma", choices=("pixels", "ram"), fixed=True
     )
-    columns: int = setting(11, "of the grid over the screen that makes a cell", 1, 160, fixed=True)
-    rows: int = setting(10, "of that grid", 1, 160, fixed=True)
+    columns: int = setting(11, "of blocks, in a cell made from pixels", 1, 160, fixed=True)
+    rows: int = setting(8, "of blocks, in a cell made from pixels", 1, 160, fixed=True)
     shades: int = setting(8, "of grey, in a cell made from pixels", 2, 256, fixed=True)
     moves: int = setting(100, "the most that one exploration takes", 1, 10_000, fixed=True)
     repeat: float = setting(0.92, "chance that a random move repeats the one before", 0, 1, fixed=True)
@@ -87,7 +88,8 @@ class GoExplore(Agent):
 
     def run(self, steps: int, action: int) -> None:
         s, tape, cells = self.settings, self.tape, self.expedition.archive.cells
-        method = Method(s.moves, s.repeat, s.cells == "ram", s.columns, s.rows, s.shades)
+        columns, rows = _RAM_GRID if s.cells == "ram" else (s.columns, s.rows)
+        method = Method(s.moves, s.repeat, s.cells == "ram", columns, rows, s.shades)
         for _ in range(steps):
             record = cells["score"].max()
             explored = self.expedition.explore(method, s.greed, s.workers)
@@ -134,13 +136,13 @@ class GoExplore(Agent):
         archive = self.expedition.archive
         cells, best = archive.cells, archive.champion()
         source = "RAM: uses game knowledge" if self.settings.cells == "ram" else "pixels"
+        rooms = f"; {plural(len(np.unique(cells['room'])), 'room')} found" * self._has_rooms
         lines: list[Phrase | list[Phrase]] = [
-            [(f"{cells['score'][best]:,.0f}", "strong"), f" in {plural(int(cells['length'][best]), 'move')}"],
+            [(f"{cells['score'][best]:,.0f}", "strong"), f" in {plural(int(cells['length'][best]), 'move')}", rooms],
             ("a search result, not a learned policy", "dim"),
             f"{plural(cells.size, 'cell')} from {source}",
-            (f"{brief(int(self._moves[0]))} moves tried", "dim"),
         ]
-        return Note(lines, title="archive")
+        return Note(lines, title=f"archive · {brief(int(self._moves[0]))} moves tried")
 
     def rooms_panel(self) -> Figure:
         """The cells found in each room of Montezuma's Revenge, with the best route's end marked."""

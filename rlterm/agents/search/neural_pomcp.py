@@ -32,7 +32,7 @@ _DEFAULTS: dict[type, dict[str, Any]] = {
     RockSample: {"budget": 30_000_000, "exploration": 20},
     FoggyLake: {"budget": 10_000_000, "exploration": 0.5},
     Atari: {
-        **{"budget": 14_000, "simulations": 24, "particles": 8, "exploration": 0.04, "depth": 20, "gamma": 0.99},
+        **{"budget": 14_000, "simulations": 16, "particles": 8, "exploration": 0.04, "depth": 20, "gamma": 0.99},
         **{"width": 192, "batch": 256, "examples": 200_000, "wander": 0},
     },
 }

@@ -23,7 +23,7 @@ LAYOUTS = {
     (7, 8): ((2, 0), (0, 1), (3, 1), (6, 3), (2, 4), (3, 4), (5, 5), (1, 6)),
     (11, 11): ((0, 3), (0, 7), (1, 8), (2, 4), (3, 3), (3, 8), (4, 3), (5, 8), (6, 1), (9, 3), (9, 9)),
 }
-_LETTERS = "abcdefghijklmnopqrstuvwxyzαβγδεζηθικλμνξ"
+_LETTERS = "123456789abcdefghijklmnopqrstuvwxyzABCDE"  # a rock's number in one character
 
 # The advice gives up on a rock below the first chance of being good, and trusts one above the second.
 _HOPELESS, _PROMISING = 0.3, 0.8
@@ -193,10 +193,12 @@ class RockSample(Hidden):
     def truth(self, state: int, seen: str) -> Figure:
         letters = _LETTERS[: self.dynamics.rocks]
         legend: dict[str, tuple[str, Tone]] = {".": ("·", "dim"), ">": (">", "dim")}
-        for rock, letter in enumerate(letters):
-            legend[letter] = (f"{rock + 1}+", "good") if state >> rock & 1 else (f"{rock + 1}-", "bad")
+        good = [letter for rock, letter in enumerate(letters) if state >> rock & 1]
+        roomy = self.size <= 8  # for a sign beside each rock, on the smallest screen
+        for letter in letters:
+            legend[letter] = (letter + "+" * roomy, "good") if letter in good else (letter + "-" * roomy, "bad")
         tiles = np.column_stack([self._laid_out(list(letters), "."), [">"] * self.size])
-        return Board(tiles, self._rover(state), legend, f"sensed {seen}")
+        return Board(tiles, self._rover(state), legend, f"sensed {seen}" if roomy else f"good: {''.join(good)}")
 
     def belief(self, particles: Array, state: int) -> Figure:
         blocked = self._laid_out([""] * self.dynamics.rocks, "·")
