@@ -116,6 +116,8 @@ class Searching(Agent):
         fill({"tally": self.tally}, state)
         self.world.restore(part("world", state))
         self.planner.restore(part("planner", state))
+        named = self.tape.rows[:, [self.columns()[name] for name in ("tried", "rival")]]
+        require_indices(named, len(self.task.actions), "a simulated action")
         if self.task.states:
             require_indices(self.world.observation, self.task.states, "the observation")
 
