@@ -8,8 +8,8 @@ from rlterm.agents.policy import GivenPolicy, given_chances
 from rlterm.analysis.evaluate import play
 
 RUNS = {
-    "boxing": ("ALE/Boxing-v5", {"budget": 200_000, "lr_steps": 200_000}),
-    "freeway": ("ALE/Freeway-v5", {"budget": 200_000, "lr_steps": 200_000}),
+    "boxing": ("ALE/Boxing-v5", {"budget": 120_000, "lr_steps": 120_000, "trial_every": 0}),
+    "freeway": ("ALE/Freeway-v5", {"budget": 120_000, "lr_steps": 120_000, "trial_every": 0}),
     "flicker": ("flickering-pong", {}),
     "flicker-one-frame": ("flickering-pong", {"frames": 1}),
 }
