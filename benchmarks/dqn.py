@@ -4,9 +4,11 @@ Part of it: `python -m benchmarks.dqn cartpole`, or `python -m benchmarks.dqn po
 """
 
 import gc
+import multiprocessing
 import sys
 import tempfile
 import time
+from concurrent.futures import ProcessPoolExecutor
 from functools import cache
 from pathlib import Path
 
@@ -35,6 +37,12 @@ def peer_on_cartpole():
 
 
 @cache
+def apart(peer):
+    """In a process of its own, so that its memory is not counted as rlterm's."""
+    with ProcessPoolExecutor(1, multiprocessing.get_context("spawn")) as pool:
+        return pool.submit(peer).result()
+
+
 def peer_on_pong(steps=3000):
     """Steps a second, once learning has started."""
     import ale_py  # noqa: F401
@@ -50,7 +58,7 @@ def peer_on_pong(steps=3000):
 
 
 def cartpole(seeds):
-    peer = peer_on_cartpole()
+    peer = apart(peer_on_cartpole)
     print(f"cartpole: SB3 takes {peer:.1f} s, so 475 is due in {peer / 20:.2f} s")
     Session("cartpole", "dqn", trial_start=0, trial_every=1000).train(1000)  # compiles
     for seed in seeds:
@@ -60,7 +68,7 @@ def cartpole(seeds):
 
 
 def pong(env, seeds):
-    speed = peer_on_pong()
+    speed = apart(peer_on_pong)
     print(f"{env}: SB3 takes {speed:.0f} steps/s, so +18 is due in {PONGS[env][1] / speed:.0f} s")
     Session(env, "dqn", copies=2, warmup=0, threads=1).train(40)  # compiles
     for seed in seeds:
@@ -71,10 +79,11 @@ def pong(env, seeds):
             size = path.stat().st_size
         memory = sum(each.memory_info().rss for each in (psutil.Process(), *psutil.Process().children()))
         session.close()
-        scores = session.evaluate(30)
+        scores, latest = session.evaluate(30), session.evaluate(10, latest=True).mean
         print(
             f"  seed {seed}: {scores.mean:+.1f} (worst game {min(scores.returns):+.0f}) in {seconds:.0f} s,",
-            f"{scores.policy}; memory {memory / 1e9:.2f} GB; saved {size / 1e6:.0f} MB in {saving:.2f} s",
+            f"{scores.policy}, latest {latest:+.1f};",
+            f"memory {memory / 1e9:.2f} GB; saved {size / 1e6:.0f} MB in {saving:.2f} s",
             flush=True,
         )
         del session

@@ -97,9 +97,9 @@ _PONG = {"crop_top": 34, "crop_bottom": 16, "size": 40, "gamma": 0.98}
 _CERTAIN_PONG = {"grey_unit": 16, "epsilon_spread": True, **_run_of(336_000, 24_000, 14)}
 _CERTAIN_PONG |= {"trial_start": 240_000, "trial_steps": 400}
 
-# A short trial of a noisy game would pick the lucky weights, not the best, so there are few and long ones.
+# Games cut short favour lucky weights, and those that score fast but lose more points. So: few trials, whole games.
 _NOISY_PONG = {"buffer": 160_000, "epsilon_end": 0.01, "lr_hold": 0.25, "lr_end": 2e-5, "weight_decay": 0.05}
-_NOISY_PONG |= {"average": 400, "trial_steps": 2000, **_run_of(1_320_000, 24_000, 2)}
+_NOISY_PONG |= {"average": 400, "trial_steps": 10_000, **_run_of(1_320_000, 24_000, 2)}
 
 
 def _atari(task: Atari) -> dict[str, Any]:
