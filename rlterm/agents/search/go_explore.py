@@ -30,8 +30,8 @@ class GoExploreSettings(Settings):
     cells: str = setting(
         "pixels", "what tells cells apart; ram uses knowledge of Montezuma", choices=("pixels", "ram"), fixed=True
     )
-    columns: int = setting(11, "of blocks, in a cell made from pixels", 1, 160, fixed=True)
-    rows: int = setting(8, "of blocks, in a cell made from pixels", 1, 160, fixed=True)
+    columns: int = setting(12, "of blocks, in a cell made from pixels", 1, 160, fixed=True)
+    rows: int = setting(10, "of blocks, in a cell made from pixels", 1, 160, fixed=True)
     shades: int = setting(8, "of grey, in a cell made from pixels", 2, 256, fixed=True)
     moves: int = setting(100, "the most that one exploration takes", 1, 10_000, fixed=True)
     repeat: float = setting(0.92, "chance that a random move repeats the one before", 0, 1, fixed=True)
