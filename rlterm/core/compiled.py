@@ -4,6 +4,7 @@ import contextlib
 import hashlib
 import inspect
 import os
+import time
 from collections.abc import Callable, Iterator
 from pathlib import Path
 from typing import Any, TypeVar, cast
@@ -33,6 +34,8 @@ def _cache_folder() -> Path | None:
 
 
 _CACHE = _cache_folder()
+_COMPILING = event.TimingListener()
+event.register("numba:compiler_lock", _COMPILING)
 
 
 def kernel(function: Function) -> Function:
@@ -85,6 +88,11 @@ def _register(cls: type, name: str, method: Callable[..., Any]) -> None:
 def interpreted(function: Function) -> Function:
     """A kernel's Python source, for arguments that numba cannot take."""
     return cast(Function, function.py_func)  # type: ignore[attr-defined]
+
+
+def clock() -> float:
+    """Seconds, less those spent compiling or loading compiled code, which say nothing of a run's speed."""
+    return time.perf_counter() - (_COMPILING.duration if _COMPILING.done else 0.0)
 
 
 @contextlib.contextmanager

@@ -1,7 +1,6 @@
 """Going back: restore the nearest snapshot and replay, which the central law makes exact."""
 
 import contextlib
-import time
 from collections.abc import Iterator
 from typing import Any, NamedTuple
 
@@ -10,6 +9,7 @@ from xxhash import xxh3_128_digest
 
 from rlterm.agents.base import NO_ACTION, Agent
 from rlterm.core.arrays import Array, State
+from rlterm.core.compiled import clock
 
 MAX_BYTES = 192 * 2**20  # beyond one copy of the state
 _KEPT, _REACH = (
@@ -70,18 +70,18 @@ class History:
             self.remember()
         if action != NO_ACTION:
             self._actions[agent.steps] = action
-        start = time.perf_counter()
+        start = clock()
         try:
             agent.advance(steps, action)
         except BaseException:
             if not agent.obstacle():
                 self.rewind(agent.steps)
             raise
-        self._learned += time.perf_counter() - start
+        self._learned += clock() - start
 
     def remember(self) -> None:
         """Take a snapshot now. Replay knows nothing of edits or tuning, so each must be followed by one."""
-        start, snapshots = time.perf_counter(), self._snapshots
+        start, snapshots = clock(), self._snapshots
         snapshots.append(self._snapshot())
         if len(snapshots) > 1 and snapshots[-2].steps == self.agent.steps:
             self._release(snapshots.pop(-2))
@@ -90,7 +90,7 @@ class History:
         while len(snapshots) > 1 and (self._size > allowed or (len(snapshots) > _KEPT and snapshots[1].steps <= far)):
             self._release(snapshots.pop(0))
         self._actions = {step: action for step, action in self._actions.items() if step >= self.earliest}
-        self._learned, self._spacing = 0, max(_REPLAY_SECONDS, _COST_RATIO * (time.perf_counter() - start))
+        self._learned, self._spacing = 0, max(_REPLAY_SECONDS, _COST_RATIO * (clock() - start))
 
     def rewind(self, steps: int) -> None:
         """Return to an earlier step, and forget what came after."""

@@ -69,7 +69,8 @@ class Evaluation(Shown, Scores):
             [
                 f"{self.score} ",
                 (shown(self.mean), "strong"),
-                f" (95%: {shown(low)} to {shown(high)}) over {plural(self.episodes, 'episode')}, {self.policy}",
+                f" (95%: {shown(low)} to {shown(high)})" * (self.episodes > 1),
+                f" over {plural(self.episodes, 'episode')}, {self.policy}",
             ]
         ]
         if self.exact_unlimited is not None:

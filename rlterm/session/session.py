@@ -3,7 +3,6 @@
 import contextlib
 import copy
 import os
-import time
 from collections.abc import Callable, Iterator, Mapping
 from pathlib import Path
 from typing import Any, Self
@@ -15,6 +14,7 @@ from rlterm.agents.policy import Policy
 from rlterm.analysis.evaluate import evaluate
 from rlterm.core import conditions, freeze, tape
 from rlterm.core.arrays import State
+from rlterm.core.compiled import clock
 from rlterm.core.errors import Error
 from rlterm.core.settings import whole
 from rlterm.core.words import plural
@@ -126,10 +126,10 @@ class Session:
         self.notice_edits()
         if not self._sound:
             self._require_finite()
-        self._seen, self.revision, start = None, self.revision + 1, time.perf_counter()
+        self._seen, self.revision, start = None, self.revision + 1, clock()
         with interrupts.deferred():
             self.history.advance(steps, action, by_hand)
-            self.seconds += time.perf_counter() - start
+            self.seconds += clock() - start
         hit = self.agent.tape.stop[0]
         return f"stopped at step {self.steps:,}, where {self.breakpoints[hit]}" if hit >= 0 else self.agent.halted()
 

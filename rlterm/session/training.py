@@ -1,9 +1,9 @@
 """A stretch of training, taken in slices so that whoever drives it can do other things in between."""
 
 import math
-import time
 from typing import TYPE_CHECKING
 
+from rlterm.core.compiled import clock
 from rlterm.core.figures import Figure, Note, Phrase, Stack
 from rlterm.core.settings import real, whole
 from rlterm.core.words import brief, duration, number, plural
@@ -33,11 +33,9 @@ class Training(Shown):
 
     def run(self, seconds: float) -> None:
         """Train for about this long."""
-        session, before, start = self._session, self._session.steps, time.perf_counter()
+        session, before, start = self._session, self._session.steps, clock()
         self.ending = session.advance(min(self._slice, self.goal - before))
-        taken, elapsed = session.steps - before, time.perf_counter() - start
-        if not self.steps:  # the first step may have waited for the compiler
-            elapsed = min(elapsed, seconds)
+        taken, elapsed = session.steps - before, max(clock() - start, 1e-9)
         self.steps, self.seconds = self.steps + taken, self.seconds + elapsed
         self.speed += (taken / elapsed - self.speed) * min(1, elapsed / min(self.seconds, 1))
         self._slice = max(1, int(taken * min(8, min(seconds, self._allowed - self.seconds) / elapsed)))
