@@ -70,7 +70,7 @@ def test_history_is_bounded(monkeypatch):
     for value in range(300):
         session.q[0, 0] = value
         session.step()
-    assert session.history._size < 2**22 and 0 < session.reach < 300
+    assert session.history._blocks.size < 2**22 and 0 < session.reach < 300
 
 
 def test_a_nan_in_the_table_is_refused_until_it_is_mended():
@@ -196,3 +196,13 @@ def test_compare_plays_policies_that_have_no_table():
     first, second = Session("cartpole", "semi-gradient-td"), Session("cartpole", "gradient-mc")
     first.train(steps=100_000)
     assert "steps of a game that A played" in str(first.compare(second))
+
+
+def test_a_large_table_goes_back_in_place():
+    session = lake(env_args={"size": 400})
+    session.train(steps=5000)
+    table, earlier = session.q, session.state()
+    session.train(steps=50_000)
+    session.back(50_000)
+    assert_same(session.state(), earlier)
+    assert session.q is table

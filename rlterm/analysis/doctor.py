@@ -10,6 +10,7 @@ import numpy as np
 from rlterm.agents.base import Agent
 from rlterm.agents.custom import Custom
 from rlterm.agents.tabular import tables
+from rlterm.analysis.evaluate import best_possible
 from rlterm.core import tape
 from rlterm.core.arrays import Array
 from rlterm.core.words import brief, number, plural
@@ -44,8 +45,7 @@ class Patient:
 
     @cached_property
     def best(self) -> float:
-        assert self.model is not None
-        return exact.return_within(self.model, self.task.limit) or 0.0
+        return best_possible(self.task) or 0.0
 
     def short_of_best(self, score: float) -> bool:
         return self.best - score > 0.1 * abs(self.best)
@@ -72,7 +72,9 @@ def goal_out_of_reach(run: Patient) -> Iterator[Finding]:
     needed, limit = run.task.model.steps_to_best_reward(), run.task.limit
     evidence = f"The goal is {plural(needed, 'step')} away at the least, and episodes are cut at {limit:,}."
     if needed <= limit:
-        unlimited = run.model is not None and run.task.score == "success" and exact.best_return(run.model)
+        unlimited = (
+            run.model is not None and run.task.score == "success" and run.best < 0.5 and exact.best_return(run.model)
+        )
         if not unlimited or run.best > unlimited / 2:
             return
         evidence = (

@@ -8,7 +8,7 @@ from rlterm.envs.model import Model
 
 # An answer that needs more backups than this (a few seconds' worth) is left out.
 MAX_BACKUPS = 10**9
-_MAX_SWEEPS = 200_000
+_FEWEST_SWEEPS, _MAX_SWEEPS = 500, 200_000
 _TOLERANCE = 1e-12
 _BEST = np.zeros((0, 0))
 
@@ -39,11 +39,11 @@ def _sweeps(model: Model, policy: Array, v: Array, out: Array, gamma: float, cou
     return False
 
 
-def state_values(model: Model, gamma: float, policy: Array = _BEST) -> Array | None:
+def state_values(model: Model, gamma: float, policy: Array = _BEST, backups: int = MAX_BACKUPS // 4) -> Array | None:
     """v* or a policy's values, with a last entry of 0 for the end. None if they do not settle."""
     v = np.zeros(len(model.successor) + 1)
-    settled = _sweeps(model, policy, v, v, gamma, min(_MAX_SWEEPS, MAX_BACKUPS // 4 // len(v)))
-    return v if settled else None
+    sweeps = min(_MAX_SWEEPS, backups // len(v))
+    return v if sweeps >= _FEWEST_SWEEPS and _sweeps(model, policy, v, v, gamma, sweeps) else None
 
 
 def action_values(model: Model, v: Array, gamma: float) -> Array:
@@ -67,12 +67,14 @@ def return_within(model: Model, limit: int, policy: Array = _BEST) -> float | No
     """The expected return of an episode cut at `limit` steps. No policy means the best possible."""
     v = np.zeros(len(model.successor) + 1)
     affordable = MAX_BACKUPS // len(v) // (1 if len(policy) else model.successor.shape[1])
+    if limit > 5 * affordable:  # too far to hope that the values settle first
+        return None
     settled = _sweeps(model, policy, v, v.copy(), 1.0, min(limit, affordable))
     return model.at_start(v) if settled or limit <= affordable else None
 
 
 def best_return(model: Model) -> float | None:
-    v = state_values(model, 1.0)
+    v = state_values(model, 1.0, backups=MAX_BACKUPS // 20)
     return None if v is None else model.at_start(v)
 
 

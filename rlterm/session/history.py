@@ -1,25 +1,25 @@
 """Going back: restore the nearest snapshot and replay, which the central law makes exact."""
 
 import contextlib
+import copy
+import math
 from collections.abc import Iterator
 from typing import Any, NamedTuple
 
-import numpy as np
-from xxhash import xxh3_128_digest
-
 from rlterm.agents.base import NO_ACTION, Agent
-from rlterm.core.arrays import Array, State
 from rlterm.core.compiled import clock
+from rlterm.session.blocks import BLOCK, Blocks, Kept
 
 MAX_BYTES = 192 * 2**20  # beyond one copy of the state
 _KEPT, _REACH = (
     24,
     1000,
 )  # snapshots go when there are this many, and the rest still reach this many rounds back
-_BLOCK = 2**16
+_LARGE = 64  # blocks, past which an array is mended in place rather than built anew
 _REPLAY_SECONDS = 0.02
 _BY_HAND_SECONDS = 0.25  # someone who steps by hand is likely to go back, and does not feel a snapshot
 _COST_RATIO = 40  # seconds of learning for each second spent on snapshots
+_QUICK_SNAPSHOT = 0.005  # seconds; these are cheap enough to keep `back` instant whatever the ratio
 
 Change = tuple[int, dict[str, Any]]  # the step at which settings were tuned, and their new values
 
@@ -28,28 +28,17 @@ class Snapshot(NamedTuple):
     steps: int
     settings: Any
     changes: tuple[Change, ...]
-    arrays: dict[str, tuple[Any, tuple[int, ...], list[bytes]]]  # type, shape and the keys of its blocks
-
-
-def _bytes(array: Array) -> Array:
-    return np.ascontiguousarray(array).reshape(-1).view(np.uint8)
-
-
-def fingerprint(arrays: State) -> list[bytes]:
-    return [xxh3_128_digest(_bytes(array).data) for array in arrays.values()]
+    arrays: dict[str, Kept]
 
 
 class History:
-    """Snapshots are stored as blocks under their hashes, so a replay buffer that barely changed costs little."""
-
     def __init__(self, agent: Agent) -> None:
         self.agent = agent
         self.changes: tuple[Change, ...] = ()
         self._snapshots: list[Snapshot] = []
-        self._blocks: dict[bytes, bytes] = {}
-        self._uses: dict[bytes, int] = {}
-        self._size = 0
+        self._blocks = Blocks()
         self._actions: dict[int, int] = {}  # those that the user chose, by the step count before them
+        self._cost = 0.0
         self._learned = self._spacing = 0.0  # seconds of learning since the last snapshot, and between two
 
     @property
@@ -57,10 +46,9 @@ class History:
         return self._snapshots[0].steps if self._snapshots else self.agent.steps
 
     def copy_for(self, agent: Agent) -> "History":
-        twin = History(agent)
-        vars(twin).update(
-            {k: v.copy() if isinstance(v, list | dict) else v for k, v in vars(self).items()}, agent=agent
-        )
+        twin = copy.copy(self)
+        twin.agent, twin._blocks = agent, self._blocks.copy()
+        twin._snapshots, twin._actions = self._snapshots.copy(), self._actions.copy()
         return twin
 
     def advance(self, steps: int, action: int = NO_ACTION, by_hand: bool = False) -> None:
@@ -85,12 +73,15 @@ class History:
         snapshots.append(self._snapshot())
         if len(snapshots) > 1 and snapshots[-2].steps == self.agent.steps:
             self._release(snapshots.pop(-2))
-        allowed = MAX_BYTES + _BLOCK * len({key for *_, keys in snapshots[-1].arrays.values() for key in keys})
+        allowed = MAX_BYTES + BLOCK * len({key for kept in snapshots[-1].arrays.values() for key in kept.keys})
         far = self.agent.steps - _REACH * self.agent.stride
-        while len(snapshots) > 1 and (self._size > allowed or (len(snapshots) > _KEPT and snapshots[1].steps <= far)):
+        while snapshots[1:] and (self._blocks.size > allowed or (snapshots[_KEPT:] and snapshots[1].steps <= far)):
             self._release(snapshots.pop(0))
         self._actions = {step: action for step, action in self._actions.items() if step >= self.earliest}
-        self._learned, self._spacing = 0, max(_REPLAY_SECONDS, _COST_RATIO * (clock() - start))
+        cost, last_cost = clock() - start, self._cost
+        self._learned, self._cost, cost = 0, cost, min(cost, last_cost)  # one slow snapshot may be bad luck
+        quick = cost < _QUICK_SNAPSHOT
+        self._spacing = max(_REPLAY_SECONDS, min(_COST_RATIO * cost, 3 * _REPLAY_SECONDS if quick else math.inf))
 
     def rewind(self, steps: int) -> None:
         """Return to an earlier step, and forget what came after."""
@@ -139,32 +130,19 @@ class History:
             self.agent.tape = tape
 
     def _snapshot(self) -> Snapshot:
-        arrays = {}
-        for name, array in self.agent.state().items():
-            data = _bytes(array).data
-            keys = [self._keep(data[start : start + _BLOCK]) for start in range(0, len(data), _BLOCK)]
-            arrays[name] = array.dtype, array.shape, keys
+        arrays = {name: self._blocks.keep(array) for name, array in self.agent.state().items()}
         return Snapshot(self.agent.steps, self.agent.settings, self.changes, arrays)
 
-    def _keep(self, block: memoryview) -> bytes:
-        key = xxh3_128_digest(block)
-        if key not in self._blocks:
-            self._blocks[key], self._uses[key] = bytes(block), 0
-            self._size += len(block)
-        self._uses[key] += 1
-        return key
-
     def _release(self, snapshot: Snapshot) -> None:
-        for key in (key for *_, keys in snapshot.arrays.values() for key in keys):
-            self._uses[key] -= 1
-            if not self._uses[key]:
-                self._size -= len(self._blocks.pop(key))
-                del self._uses[key]
+        for kept in snapshot.arrays.values():
+            self._blocks.release(kept)
 
     def _restore(self, snapshot: Snapshot) -> None:
+        large = [name for name, kept in snapshot.arrays.items() if len(kept.keys) > _LARGE]
+        live = self.agent.state() if large else {}
         state = {
-            name: np.frombuffer(b"".join([self._blocks[key] for key in keys]), dtype).reshape(shape)
-            for name, (dtype, shape, keys) in snapshot.arrays.items()
+            name: self._blocks.rebuild(kept, live.get(name) if name in large else None)
+            for name, kept in snapshot.arrays.items()
         }
         self.agent.settings, self.changes = snapshot.settings, snapshot.changes
         self.agent.restore(state)

@@ -20,8 +20,9 @@ from rlterm.core.settings import whole
 from rlterm.core.words import plural
 from rlterm.envs.worlds import Env
 from rlterm.session import files, interrupts, panels, reports
+from rlterm.session.blocks import fingerprint
 from rlterm.session.export import export
-from rlterm.session.history import Change, History, fingerprint
+from rlterm.session.history import Change, History
 from rlterm.session.records import Evaluation, Record, Records
 from rlterm.session.setup import prepare
 from rlterm.session.timeline import Timeline

@@ -12,6 +12,8 @@ from rlterm.views import Shown
 if TYPE_CHECKING:
     from rlterm.session.session import Session
 
+_LAST_STEPS = 1000  # a snapshot this far from the end makes going back over them quick
+
 
 class Training(Shown):
     def __init__(self, session: "Session", steps: int | None = None, seconds: float | None = None) -> None:
@@ -34,7 +36,10 @@ class Training(Shown):
     def run(self, seconds: float) -> None:
         """Train for about this long."""
         session, before, start = self._session, self._session.steps, clock()
-        self.ending = session.advance(min(self._slice, self.goal - before))
+        landmark = self.goal - _LAST_STEPS
+        self.ending = session.advance(min(self._slice, (landmark if before < landmark else self.goal) - before))
+        if before < landmark <= session.steps and self.seconds > seconds:
+            session.history.remember()
         taken, elapsed = session.steps - before, max(clock() - start, 1e-9)
         self.steps, self.seconds = self.steps + taken, self.seconds + elapsed
         self.speed += (taken / elapsed - self.speed) * min(1, elapsed / min(self.seconds, 1))
