@@ -15,7 +15,7 @@ from rlterm import Error, Session
 from rlterm.commands import workspace
 from rlterm.link import client, wire
 from rlterm.store import archive, places
-from tests.support import eventually, repl, rlterm, rlterm_json
+from tests.support import eventually, example, repl, rlterm, rlterm_json
 
 
 def start(name="live"):
@@ -75,6 +75,14 @@ def test_a_statement_whose_user_has_gone_is_stopped():
         leaving.sendall(wire.encode({"id": 0, "cwd": ".", "sessions": str(places.folder()), **request}))
         assert "output" in json.loads(replies.readline())
     assert moves_on()
+
+
+def test_an_agent_that_never_returns_can_be_stopped():
+    example("my_agent.py", ("        future =", "        while reward: pass\n        future ="))
+    rlterm("train", "frozenlake", "my_agent.py", "--detach", "--session", "stuck")
+    eventually(lambda: hello("stuck")["status"]["steps"])
+    rlterm("stop", "stuck")
+    assert not Session.open("stuck", trust=True).q.any()
 
 
 def test_only_the_owner_can_reach_the_socket():

@@ -19,7 +19,7 @@ from rlterm.app.picker import Choices, Picker
 from rlterm.core.words import printable
 from rlterm.link import keys, terminal
 from rlterm.link.client import HostLostError, Link
-from rlterm.link.wire import Message
+from rlterm.link.wire import Line, Message
 
 _ALWAYS = [(":", "", "console"), ("?", "", "help"), ("q", "", "quit")]
 _TYPING = [
@@ -32,7 +32,7 @@ _RUNNING = [("ctrl+c", "", "interrupt")]
 _SLOW_SECONDS = 0.4
 
 
-class Playground(App[Message]):
+class Playground(App[None]):
     CSS_PATH = "app.tcss"
     AUTO_FOCUS = None
     BINDINGS: ClassVar[list[BindingType]] = [
@@ -46,6 +46,8 @@ class Playground(App[Message]):
         self.theme, self.animation_level = "ansi-dark", "none"
         self.link = Link("app", self._output)
         self.status: Message = {}
+        self.last_words: list[Line] = []
+        self._leaving = False
         self._connection, self._first_line, self._choices = connection, first_line, choices
         self._header, self._body, self._footer = Lines("header"), Lines("body"), Lines("footer")
         self._log_lines, self._prompt = Log(), Lines("prompt")
@@ -194,11 +196,12 @@ class Playground(App[Message]):
         self._keys, self.status = reply.get("keys", self._keys), reply.get("status", self.status)
         self._log_lines.add([[(printable(text), "red")] for text in reply.get("error", "").splitlines()])
         if reply.get("untrusted"):
-            self._log_lines.add([[("Press enter to run that code, or escape not to.", "yellow")]])
-            self._type(f"{line} trust")
+            self._type(f"{line} ")
         self._repaint_console(slow=False)
         if "quit" in reply:
-            self.exit(self.status)
+            self._leaving = True
+            await self.link.close()  # so that "saved" is true, or the user hears why not
+            self.exit()
         elif self.link.connection is not before:
             self._follow_host()
 
@@ -231,6 +234,8 @@ class Playground(App[Message]):
     def _output(self, message: Message) -> None:
         if "progress" in message:
             self._header.paint([[(" rlterm ", "bold reverse"), (f" {message['progress']}", "yellow")]])
+        elif self._leaving:
+            self.last_words += message["output"]
         else:
             self._log_lines.add(message["output"])
 

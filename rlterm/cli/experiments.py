@@ -43,6 +43,7 @@ def sweep(
     as_json: bool,
 ) -> int:
     """Run every combination of settings. Give the same command again to resume."""
+    from rlterm.experiments.ranking import ranking
     from rlterm.experiments.sweep import Sweep, alternatives
 
     grid = {name: alternatives(text) for name, text in assignments(words).items()}
@@ -62,12 +63,12 @@ def sweep(
     try:
         results = plan.perform(jobs, cluster, progress)
     except KeyboardInterrupt:
-        print(f"\nStopped with {len(plan.results):,} runs kept. The same command carries on.", file=sys.stderr)
+        print(f"\nStopped with {len(plan.done):,} runs kept. The same command carries on.", file=sys.stderr)
         return 130
     if as_json:
-        print_json(results)
+        print_json([{key: value for key, value in each.items() if "curve" not in key} for each in results])
     else:
-        print_figure(plan.figure())
+        print_figure(ranking(results))
         if done := [result for result in results if "error" not in result]:
             best = Path(max(done, key=lambda result: result["mean"])["session"])
             print(f"To open the best run: rlterm {shlex.quote(f'{best.parent.name}/{best.name}')}")

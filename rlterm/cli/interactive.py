@@ -3,6 +3,7 @@
 import shlex
 import socket
 import sys
+from pathlib import Path
 from typing import TYPE_CHECKING, Any
 
 import click
@@ -74,10 +75,12 @@ def app(session: str | None, trust: bool) -> None:
         raise Error("the app needs a terminal. Over SSH use `ssh -t`; for scripts use `rlterm repl`.")
     connection, first_line = reach(session, trust)  # first, so that the host loads while Textual does
     from rlterm.app.app import Playground
+    from rlterm.link import terminal
 
     playground = Playground(connection, first_line, _choices)
     playground.run(mouse=False)
-    if status := playground.status:
+    terminal.show(playground.last_words)
+    if (status := playground.status) and Path(status["path"]).exists() and not playground.last_words:
         print(f"{status['name']} {'trains on' if status['status'] == 'training' else 'is saved'}.", end=" ")
         print(
             f"To return: rlterm {shlex.quote(status['name'] if status['name'] in places.saved() else status['path'])}"

@@ -143,13 +143,16 @@ class Workspace:
         try:
             self.job.run(SLICE_SECONDS)
         except Error as error:
-            self.job_error = str(error)
-            self.pause()
-            self.announce(message(f"Training paused: {error}", "bad"), routine=True)
+            self.fail(str(error))
             return
         if self.job.done:
             self.announce(self.job, routine=True)
             self.pause()
+
+    def fail(self, reason: str) -> None:
+        self.job_error = reason
+        self.pause()
+        self.announce(message(f"Training paused: {reason}", "bad"), routine=True)
 
     def pause(self) -> None:
         if self.job:

@@ -12,10 +12,13 @@ from pathlib import Path
 from typing import Any
 
 from rlterm.core.usercode import names_a_file
+from rlterm.core.version import VERSION
 from rlterm.envs import exact
 from rlterm.session import Session, files
 from rlterm.store import archive
 from rlterm.views.plots import resampled
+
+Result = dict[str, Any]
 
 CURVE_POINTS = 100
 _ALONE = threading.Lock()  # runs borrow the process's random generators, so a worker's threads take turns
@@ -35,7 +38,7 @@ class Run:
     @property
     def key(self) -> str:
         """The same for runs that must give the same result."""
-        return hashlib.sha1(json.dumps(vars(self), sort_keys=True).encode()).hexdigest()
+        return hashlib.sha1(json.dumps([VERSION, vars(self)], sort_keys=True).encode()).hexdigest()
 
 
 def sources_of(*names: str) -> dict[str, str]:
@@ -56,7 +59,7 @@ def _local(run: Run) -> Iterator[list[str]]:
         yield names
 
 
-def perform(run: Run) -> tuple[dict[str, Any], bytes]:
+def perform(run: Run) -> tuple[Result, bytes]:
     """The run's result and its session file."""
     with (
         _ALONE,

@@ -75,5 +75,4 @@ def probe(session: Path) -> Message | None:
 
 def request_save(session: Path) -> None:
     """Bring a live session's file up to date."""
-    place = {"room": (80, 24), "cwd": str(session.parent), "sessions": str(session.parent), "quiet": True}
-    _ask(session, {"op": "execute", "text": "save", **place}, 30)
+    _ask(session, {"op": "execute", "text": "save", "room": (80, 24), "quiet": True}, 30)
