@@ -109,3 +109,13 @@ def test_the_seed_decides_the_run(case):
         session.train(steps=case.steps // 4)
     assert_same(first.state(), again.state())
     assert first.evaluate(1).returns == again.evaluate(1).returns
+
+
+@each_case
+def test_the_other_commands_work_for_every_agent(case):
+    session = case.start()
+    session.train(steps=case.steps // 4)
+    assert session.move() and session.episode()
+    assert "disagree" in str(session.compare(session.fork()))
+    assert not [finding for finding in session.doctor() if "reward" in finding.problem]
+    assert session.export("curves.csv").read_text().startswith("step,")

@@ -2,11 +2,13 @@
 
 import asyncio
 import concurrent.futures
+import errno
 import json
 import os
 import shutil
 import signal
 import stat
+from unittest.mock import Mock
 
 import psutil
 import pytest
@@ -150,7 +152,7 @@ def test_autosave_is_due_each_minute_and_a_failure_is_announced(monkeypatch):
     desk.session.step(5)
     assert 0 < desk.seconds_to_autosave() <= 60
     with monkeypatch.context() as patch:
-        patch.setattr(archive, "pack", lambda *_: open("/dev/full", "wb", 0).write(b"x"))  # noqa: SIM115, PTH123
+        patch.setattr(archive, "pack", Mock(side_effect=OSError(errno.ENOSPC, "No space left on device")))
         desk.autosave()
     assert "could not save" in str(heard[0]) and desk.unsaved
     desk.autosave()

@@ -36,6 +36,7 @@ class Custom(Interacting, tables.Tables):
     """The user's object is `agent.own`. Its attributes are its state."""
 
     user_class: ClassVar[type]
+    takes_vectors = True
 
     def __init__(self, task: Task, settings: Settings, seed: int) -> None:
         super().__init__(task, settings, seed)
@@ -51,12 +52,6 @@ class Custom(Interacting, tables.Tables):
         self.dashboard = ("values",) if self.q is None else ("values", "q", "visits")
         self.start_tape(task.variables, [tables.DISTANCE], gauge_every=max(256, task.states))
         self.memory()  # refuse at once an agent that could not be saved
-
-    @classmethod
-    def misfit(cls, task: Task) -> str:
-        if task.states:
-            return tables.table_misfit(task)
-        return "" if task.variables else f"needs discrete or vector observations, which {task.title} does not have"
 
     def _build(self) -> Any:
         task = self.task
@@ -206,9 +201,6 @@ class Custom(Interacting, tables.Tables):
         }
 
     # Showing
-
-    def here(self) -> int:
-        return int(self.world.observation[0])
 
     def gauges(self) -> dict[str, float]:
         if (v := self.v) is None or not isinstance(gamma := getattr(self.own, "gamma", None), float | int):

@@ -1,11 +1,12 @@
 """The episode so far, which Monte Carlo methods learn from once it has ended."""
 
-from typing import NamedTuple
+from typing import Any, NamedTuple
 
 import numpy as np
 
-from rlterm.core.arrays import Array, State, require_indices
-from rlterm.core.compiled import compiled, uncompiled
+from rlterm.agents.interaction import Interacting
+from rlterm.core.arrays import Array, State, fill, nested, part, require_indices
+from rlterm.core.compiled import compiled
 from rlterm.core.figures import Explanation
 from rlterm.core.tape import Step, Tape
 from rlterm.envs.task import Task
@@ -33,27 +34,32 @@ class Episode(NamedTuple):
         now.td_error = now.before = now.after = 0.0
         return t if now.terminated or now.truncated else 0
 
-    @uncompiled
-    def state(self) -> State:
-        return {f"episode.{name}": array for name, array in self._asdict().items()}
 
-    @uncompiled
-    def check(self, task: Task, tape: Tape) -> None:
-        ended = bool(tape.now.terminated or tape.now.truncated)
-        require_indices(np.array(tape.now.t), len(self.actions) + ended, "the episode's length")
-        require_indices(self.actions, len(task.actions), "an action of the episode")
+class Episodic(Interacting):
+    """Adds the episode to an agent's state."""
+
+    def __init__(self, task: Task, settings: Any, seed: int) -> None:
+        super().__init__(task, settings, seed)
+        observations = np.zeros((task.limit, len(self.world.observation)), self.world.observation.dtype)
+        self.episode = Episode(observations, np.zeros(task.limit, np.int64), np.zeros(task.limit))
+
+    @classmethod
+    def misfit(cls, task: Task) -> str:
+        if task.limit > MAX_LENGTH:
+            return f"keeps whole episodes, so env.max_episode_steps may be at most {MAX_LENGTH:,}"
+        return super().misfit(task)
+
+    def arrays(self) -> State:
+        return super().arrays() | nested("episode", self.episode._asdict())
+
+    def load(self, state: State) -> None:
+        super().load(state)
+        fill(self.episode._asdict(), part("episode", state))
+        task, now = self.task, self.tape.now
+        require_indices(np.array(now.t), task.limit + bool(now.terminated or now.truncated), "the episode's length")
+        require_indices(self.episode.actions, len(task.actions), "an action of the episode")
         if task.states:
-            require_indices(self.observations, task.states, "a state of the episode")
-
-
-def blank_episode(task: Task, observation: Array) -> Episode:
-    observations = np.zeros((task.limit, len(observation)), observation.dtype)
-    return Episode(observations, np.zeros(task.limit, np.int64), np.zeros(task.limit))
-
-
-def episode_misfit(task: Task) -> str:
-    too_long = task.limit > MAX_LENGTH
-    return f"keeps whole episodes, so env.max_episode_steps may be at most {MAX_LENGTH:,}" if too_long else ""
+            require_indices(self.episode.observations, task.states, "a state of the episode")
 
 
 def still_waiting(story: str, step: Step) -> Explanation | None:

@@ -82,6 +82,9 @@ class Interacting(Agent):
     def load_memory(self, state: State) -> None:
         fill(self.memory(), state)
 
+    def here(self) -> int:
+        return int(self.world.observation[0])
+
     def obstacle(self) -> str:
         return self.world.obstacle() if isinstance(self.world, GymWorld) else ""
 

@@ -36,6 +36,7 @@ class Patient:
         self.gamma = float(self.settings.get("gamma", 1))
         self.rows: Any = np.array([row.step for row in tape.latest(agent.tape, tape.ROWS)], agent.tape.now.dtype)
         self.model = self.task.model if self.task.states <= tables.MAX_GAUGED_STATES else None
+        self.moves = agent.unit == "step"  # and not a backup or a simulation
         self.learns = agent.acts and "epsilon" in self.settings
         self.progress = agent.steps / min(self.settings["budget"], self.usual["budget"])
 
@@ -116,7 +117,7 @@ def one_frame(run: Patient) -> Iterator[Finding]:
 def no_reward(run: Patient) -> Iterator[Finding]:
     agent, returns = run.agent, run.agent.curve("return")
     episodes, same = int(agent.tape.clock.episodes), len(np.unique(returns.values)) <= 1
-    if not (agent.acts and agent.steps and same) or len(np.unique(run.rows["reward"])) > 1:
+    if not (run.moves and agent.steps and same) or len(np.unique(run.rows["reward"])) > 1:
         return
     if (run.rows["reward"][0] and run.rows["terminated"].any()) or run.rows["reward"][0] > 0:
         return
@@ -169,7 +170,7 @@ def states_never_visited(run: Patient) -> Iterator[Finding]:
 def one_action(run: Patient) -> Iterator[Finding]:
     greedy = run.rows["action"][run.rows["choice"] == tape.GREEDY].astype(int)
     settled = run.progress >= 2 * _EARLY or (run.agent.net is None and run.rows["epsilon"].max(initial=0) <= 0.2)
-    if not (run.agent.acts and settled and len(greedy) >= 300 and len(run.task.actions) > 1):
+    if not (run.moves and settled and len(greedy) >= 300 and len(run.task.actions) > 1):
         return
     counts = np.bincount(greedy)
     if counts.max() >= 0.995 * len(greedy) and run.shortfall:

@@ -22,9 +22,7 @@ def read_map(file: object) -> list[str]:
     if path.stat().st_size > MAX_FILE_BYTES:
         raise Error(f"{path.name} is larger than a map may be ({MAX_FILE_BYTES >> 20} MB).")
     try:
-        return parse_map(path.read_text(encoding="utf-8-sig").splitlines())
-    except UnicodeDecodeError:
-        raise Error(f"{path.name} is not UTF-8 text. Save it as UTF-8.") from None
+        return parse_map(path.read_text(encoding="utf-8-sig", errors="replace").splitlines())
     except (Error, OSError) as error:
         raise Error(f"{path.name}: {error}") from None
 
@@ -44,6 +42,8 @@ def parse_map(lines: Iterable[str]) -> list[str]:
     width = max(dict.fromkeys(widths), key=widths.count)
     for number, row in rows:
         if wrong := re.search(r"[^SFHGsfhg]", row):
+            if wrong[0] in "\ufffd\0":
+                raise Error(f"line {number} is not UTF-8 text. Save the file as UTF-8.")
             raise Error(
                 f"line {number}, column {wrong.start() + 1} has {wrong[0]!r}. "
                 "The letters allowed are S (start), F (frozen), H (hole) and G (goal)."

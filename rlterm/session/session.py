@@ -31,6 +31,7 @@ from rlterm.store import places
 from rlterm.views import View
 
 MAX_RECORDS = 100_000
+_MOST_AT_ONCE = 64  # rounds between chances for Ctrl-C, and for a snapshot
 _SLICE_SECONDS = 0.02
 
 
@@ -152,7 +153,7 @@ class Session:
         goal = self.steps + count
         with self._recording() as records:
             while self.steps < goal and not records.ending:
-                self._record(records, min(goal - self.steps, stride * min(len(records) + 1, 64)))
+                self._record(records, min(goal - self.steps, stride * min(len(records) + 1, _MOST_AT_ONCE)))
         return records
 
     def move(self) -> Records:
@@ -166,7 +167,11 @@ class Session:
         agent = self.agent
         with self._recording() as records:
             if agent.lap_length:
-                self._record_after(records, max(0, agent.lap_length - self.steps % agent.lap_length - tape.ROWS))
+                end = self.steps + agent.lap_length - self.steps % agent.lap_length
+                self._record_after(records, max(0, end - self.steps - tape.ROWS))
+                while self.steps < end and not records.ending:
+                    self._record(records, min(end - self.steps, _MOST_AT_ONCE))
+                return records
             while not (records.ending or (records and (records[-1].terminated or records[-1].truncated))):
                 self._record_after(records, agent.until_move() - 1)
         return records

@@ -9,10 +9,10 @@ An episode that ran out of time has not ended, so there G starts from the last s
 
 from typing import Any, NamedTuple
 
-from rlterm.agents.episode import Episode, blank_episode, episode_misfit, still_waiting
+from rlterm.agents.episode import Episode, Episodic, still_waiting
 from rlterm.agents.linear import recipes
-from rlterm.agents.linear.weights import GIVEN, OPERANDS, Linear, LinearSettings, Weights
-from rlterm.core.arrays import Array, State
+from rlterm.agents.linear.weights import GIVEN, OPERANDS, Linear, Weights
+from rlterm.core.arrays import Array
 from rlterm.core.compiled import compiled
 from rlterm.core.figures import Explanation
 from rlterm.core.tape import Row, Tape
@@ -52,28 +52,13 @@ class GradientMCRule(NamedTuple):
         now.after = weights.dot(weights.row(episode.actions[0]), 0)
 
 
-class GradientMC(Linear):
-    def __init__(self, task: Task, settings: LinearSettings, seed: int) -> None:
-        super().__init__(task, settings, seed)
-        self.episode = blank_episode(task, self.world.observation)
-
-    @classmethod
-    def misfit(cls, task: Task) -> str:
-        return super().misfit(task) or episode_misfit(task)
-
+class GradientMC(Episodic, Linear):
     @classmethod
     def defaults(cls, task: Task) -> dict[str, Any]:
         return recipes.gradient_mc(task)
 
     def learner(self) -> GradientMCRule:
         return GradientMCRule(self.weights(), self.episode)
-
-    def memory(self) -> State:
-        return super().memory() | self.episode.state()
-
-    def load_memory(self, state: State) -> None:
-        super().load_memory(state)
-        self.episode.check(self.task, self.tape)
 
     def explain(self, row: Row) -> Explanation:
         story, g = self.story(row.step), row.extra[OPERANDS.index("target")]

@@ -129,6 +129,7 @@ class Linear(Interacting, tables.Tables):
     """`agent.w` holds the weights."""
 
     settings_class = LinearSettings
+    takes_vectors = True
 
     def __init__(self, task: Task, settings: LinearSettings, seed: int) -> None:
         super().__init__(task, settings, seed)
@@ -146,12 +147,6 @@ class Linear(Interacting, tables.Tables):
         self._weight_curves = [f"w[{self.weight_name(place)}]" for place in self._tracked]
         self.dashboard = ("values", "weights", "weight-curves") if task.states else ("values", "map", "weights")
         self.start_tape([*OPERANDS, *task.variables], [VALUE_ERROR, *self._weight_curves], gauge_every=2048)
-
-    @classmethod
-    def misfit(cls, task: Task) -> str:
-        if task.states:
-            return tables.table_misfit(task)
-        return "" if task.variables else f"needs vector observations, and {task.title} gives images"
 
     def weights(self) -> Weights:
         s = self.settings
@@ -196,9 +191,6 @@ class Linear(Interacting, tables.Tables):
     @property
     def v(self) -> Array | None:
         return self._table().max(axis=1) if self.task.states else None
-
-    def here(self) -> int:
-        return int(self.world.observation[0])
 
     def action_values(self) -> Array | None:
         return self.values(self.world.observation[None])[0] if self.mode == CONTROL else None

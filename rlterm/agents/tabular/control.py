@@ -81,10 +81,6 @@ class Control(Interacting, tables.Tables):
         self.start_tape(self.own_operands, [tables.DISTANCE], gauge_every=max(1024, 16 * self.q.size))
 
     @classmethod
-    def misfit(cls, task: Task) -> str:
-        return tables.table_misfit(task)
-
-    @classmethod
     def defaults(cls, task: Task) -> dict[str, Any]:
         """Exploration lasts in proportion to the table, and a large lake is searched by optimism instead."""
         if task.model is None:
@@ -116,9 +112,6 @@ class Control(Interacting, tables.Tables):
     def gauges(self) -> dict[str, float]:
         truth = tables.true_values(self.task, self.settings.gamma)
         return {} if truth is None else tables.distance(self.task, self.v, truth)
-
-    def here(self) -> int:
-        return int(self.world.observation[0])
 
     def policy(self, latest: bool = False) -> Policy:
         return TablePolicy(self.task, self.q)

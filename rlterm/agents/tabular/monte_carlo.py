@@ -14,9 +14,8 @@ from typing import Any, ClassVar, NamedTuple
 
 import numpy as np
 
-from rlterm.agents.episode import Episode, blank_episode, episode_misfit, still_waiting
+from rlterm.agents.episode import Episode, Episodic, still_waiting
 from rlterm.agents.exploration import DiscountSettings, Exploration
-from rlterm.agents.interaction import Interacting
 from rlterm.agents.policy import GivenPolicy, Policy, given_chances
 from rlterm.agents.tabular import tables
 from rlterm.agents.tabular.control import Control, ControlSettings, Table, update_numbers
@@ -77,7 +76,7 @@ def _explain(story: str, row: Row, entry: str) -> Explanation:
     )
 
 
-class MonteCarlo(Control):
+class MonteCarlo(Episodic, Control):
     own_operands = OPERANDS
     patience, recipe = 10, {"epsilon_end": 0.05, "alpha_visits": 30, "alpha_end": 0.0002}
     large_recipe: ClassVar[dict[str, Any]] = {
@@ -89,22 +88,10 @@ class MonteCarlo(Control):
 
     def __init__(self, task: Task, settings: ControlSettings, seed: int) -> None:
         super().__init__(task, settings, seed)
-        self.episode = blank_episode(task, self.world.observation)
         self._to_come = np.zeros(self.q.shape, np.int32)
-
-    @classmethod
-    def misfit(cls, task: Task) -> str:
-        return super().misfit(task) or episode_misfit(task)
 
     def learner(self) -> FirstVisitRule:
         return FirstVisitRule(self.table(), self.episode, self._to_come, np.zeros((0, 0)))
-
-    def memory(self) -> State:
-        return super().memory() | self.episode.state()
-
-    def load_memory(self, state: State) -> None:
-        super().load_memory(state)
-        self.episode.check(self.task, self.tape)
 
     def explain(self, row: Row) -> Explanation:
         return _explain(self.story(row.step), row, self.entry(*row.extra[:2]))
@@ -115,7 +102,7 @@ class PredictionSettings(DiscountSettings):
     policy: str = setting("random", "random, optimal, or an action for each state, as in 0,3,3,...", fixed=True)
 
 
-class MonteCarloPrediction(Interacting, tables.Tables):
+class MonteCarloPrediction(Episodic, tables.Tables):
     settings_class = PredictionSettings
     dashboard = ("values", "visits")
 
@@ -124,13 +111,9 @@ class MonteCarloPrediction(Interacting, tables.Tables):
         self.given = given_chances(task, settings.policy, settings.gamma)
         self.arrows = self.given.argmax(axis=1) if self.given.max() == 1 else None
         self.v, self.visits = np.zeros(task.states), np.zeros(task.states, np.int64)
-        self.episode, self.rng = blank_episode(task, self.world.observation), generator(seed, "agent")
+        self.rng = generator(seed, "agent")
         self._to_come = np.zeros((task.states, 1), np.int32)
         self.start_tape(OPERANDS, [tables.DISTANCE], gauge_every=max(1024, 16 * task.states))
-
-    @classmethod
-    def misfit(cls, task: Task) -> str:
-        return MonteCarlo.misfit(task)
 
     @classmethod
     def defaults(cls, task: Task) -> dict[str, Any]:
@@ -147,11 +130,7 @@ class MonteCarloPrediction(Interacting, tables.Tables):
             "visits": self.visits,
             "rng": self.rng.word,
             "given": self.given,
-        } | self.episode.state()
-
-    def load_memory(self, state: State) -> None:
-        super().load_memory(state)
-        self.episode.check(self.task, self.tape)
+        }
 
     def parameters(self) -> State:
         return {"v": self.v}
@@ -161,9 +140,6 @@ class MonteCarloPrediction(Interacting, tables.Tables):
 
     def curves(self) -> list[Series]:
         return [self.curve(tables.DISTANCE), self.curve("error"), self.curve("return", self.task.score)]
-
-    def here(self) -> int:
-        return int(self.world.observation[0])
 
     def policy(self, latest: bool = False) -> Policy:
         return GivenPolicy(self.task, self.given, self.seed)

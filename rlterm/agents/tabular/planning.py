@@ -132,7 +132,7 @@ class ValueIteration(tables.Tables):
     def misfit(cls, task: Task) -> str:
         if task.model is None:
             return f"needs the transition probabilities P, which {task.title} does not give"
-        return tables.table_misfit(task)
+        return super().misfit(task)
 
     @classmethod
     def defaults(cls, task: Task) -> dict[str, Any]:

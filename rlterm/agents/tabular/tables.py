@@ -21,14 +21,6 @@ DISTANCE = "distance"
 _PAGE = 60
 
 
-def table_misfit(task: Task) -> str:
-    if not task.states:
-        return f"needs discrete observations, and {task.title} has {task.observation_space!s:.70}"
-    if task.states * len(task.actions) > MAX_ENTRIES:
-        return f"would need a table of {task.states:,} states, and tables stop at {MAX_ENTRIES:,} entries"
-    return ""
-
-
 def suitable_gamma(task: Task) -> float:
     """A horizon as long as a large lake's step limit, or the goal's worth would vanish on the way."""
     if isinstance(task, Lake) and task.path > 14:
@@ -68,6 +60,19 @@ class Tables(Agent):
 
     dashboard: Sequence[str] = ("values", "q", "visits")
     arrows: Array | None = None  # an action for each state, if the policy is not greedy on `q`
+    takes_vectors = False  # whether it also runs where there are no states to tabulate
+
+    @classmethod
+    def misfit(cls, task: Task) -> str:
+        if task.states * len(task.actions) > MAX_ENTRIES:
+            return f"would need a table of {task.states:,} states, and tables stop at {MAX_ENTRIES:,} entries"
+        if task.states or (cls.takes_vectors and task.variables):
+            return ""
+        kinds, given = (
+            "discrete or vector" if cls.takes_vectors else "discrete",
+            "vectors" if task.variables else "images",
+        )
+        return f"needs {kinds} observations, and {task.title} gives {given}"
 
     def here(self) -> int:
         """The state that tables centre on."""
