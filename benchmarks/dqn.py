@@ -7,13 +7,13 @@ import gc
 import multiprocessing
 import sys
 import tempfile
-import time
 from concurrent.futures import ProcessPoolExecutor
-from functools import cache
+from functools import cache, partial
 from pathlib import Path
 
 import psutil
 
+from benchmarks import _timing
 from rlterm import Session
 
 # For each Pong: its seeds, and the learning steps of SB3's whose time it is allowed. Seeds under 100 were tuned on.
@@ -21,9 +21,7 @@ PONGS = {"pong-classic": (range(100, 105), 16_000), "pong": (range(100, 103), 64
 
 
 def timed(work, *args, **keywords):
-    start = time.perf_counter()
-    work(*args, **keywords)
-    return time.perf_counter() - start
+    return _timing.timed(partial(work, *args, **keywords), repeats=1)[0]
 
 
 def peer_on_cartpole():
