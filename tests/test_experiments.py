@@ -6,6 +6,7 @@ import signal
 import socket
 import subprocess
 import sys
+from functools import partial
 
 import pytest
 
@@ -57,7 +58,8 @@ def test_each_run_is_the_session_that_python_gives():
 
 def test_an_interrupted_sweep_carries_on(sessions):
     words = ["sweep", "frozenlake", example("my_agent.py", SLOW), "--seeds", "8", "--steps", "500"]
-    with subprocess.Popen([*RLTERM, *words], stderr=subprocess.DEVNULL) as sweep:
+    in_foreground = partial(signal.signal, signal.SIGINT, signal.SIG_DFL)  # a shell's background job ignores Ctrl-C
+    with subprocess.Popen([*RLTERM, *words], stderr=subprocess.DEVNULL, preexec_fn=in_foreground) as sweep:
         eventually(lambda: len(finished(sessions)) >= 2)
         sweep.send_signal(signal.SIGINT)
     kept = {path: path.stat().st_mtime_ns for path in finished(sessions)}

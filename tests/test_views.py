@@ -16,8 +16,8 @@ def text(lines):
 
 def test_a_sparkline_shows_means_not_peaks():
     rare = Series("success", np.arange(1, 1001), (np.arange(1000) % 10 == 0) * 1.0, np.ones(1000), best=1.0)
-    heading, *rows = text(draw(Sparklines([rare]), Room(25, 2)))
-    assert "0.1" in heading and "best" in heading and set(rows[0]) <= set("▁▂")
+    heading, *rows = text(draw(Sparklines([rare]), Room(40, 2)))
+    assert heading.split() == ["success", "0.098", "0", "to", "best", "1.00"] and set(rows[0]) <= set("▁▂")
 
 
 def test_arrows_ties_and_visits():

@@ -241,12 +241,10 @@ class Playground(App[None]):
 
     # Painting
 
-    def on_resize(self) -> None:
-        self._repaint_console()
-
     def on_lines_resized(self, resized: Lines.Resized) -> None:
         if resized.lines is self._body:
             self._follow_host()
+        self._repaint_console()
 
     def _repaint_console(self, slow: bool | None = None) -> None:
         self._slow = self._slow if slow is None else slow
