@@ -147,5 +147,6 @@ def test_a_saved_index_out_of_range_is_refused(name):
 
 
 def test_it_loads_no_torch():
+    Session("tiger", "neural-pomcp").step()  # which shares the search's cache
     script = "import rlterm, sys; s = rlterm.Session('tiger', 'pomcp'); s.step(); str(s.show()); "
     subprocess.run([sys.executable, "-c", script + "assert 'torch' not in sys.modules"], check=True)

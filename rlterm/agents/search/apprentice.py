@@ -1,60 +1,18 @@
-"""A value and policy network, the examples that it learns from, and a copy of it that kernels can run."""
+"""A value and policy network, and the examples that it learns from."""
 
 from collections.abc import Callable
 from functools import partial
-from typing import NamedTuple
 
 import numpy as np
 import torch
 from torch import nn
 
 from rlterm.agents.deep.network import Adam, Layer, Network, computing
+from rlterm.agents.search.intuition import Intuition
 from rlterm.core.arrays import Array, State, fill, nested, require_indices
-from rlterm.core.compiled import compiled, kernel
 from rlterm.core.random import derive, generator
 
 _VALUE_WEIGHT = 10  # in the loss, beside the policy's 1
-_EVEN_SHARE = 0.05  # of the priors, spread over all actions so that the search can prove the network wrong
-
-
-@kernel
-def dense(inputs: Array, weights: Array, bias: Array, floor: float, out: Array) -> None:
-    """One layer, with weights as [input, output]. Most inputs are 0, and cost nothing."""
-    for j in range(len(out)):
-        out[j] = bias[j]
-    for i in range(len(inputs)):
-        x, row = inputs[i], weights[i]
-        if x != 0:
-            for j in range(len(out)):
-                out[j] += x * row[j]
-    for j in range(len(out)):
-        out[j] = max(out[j], np.float32(floor))
-
-
-@compiled
-class Intuition(NamedTuple):
-    """The network for one input at a time, which takes torch a hundred times as long."""
-
-    matrices: tuple[Array, ...]
-    biases: tuple[Array, ...]
-    units: tuple[Array, ...]  # the inputs, and then each layer's outputs
-    scale: float
-
-    def appraise(self, priors: Array) -> float:
-        """The value of `units[0]`. Priors that come in as 0 stay so, and the rest get the policy."""
-        last = len(self.matrices) - 1
-        for i in range(last + 1):
-            dense(self.units[i], self.matrices[i], self.biases[i], 0.0 if i < last else -np.inf, self.units[i + 1])
-        out, top, count, total = self.units[last + 1], -np.inf, 0, 0.0
-        for a in range(len(priors)):
-            if priors[a]:
-                top, count = max(top, out[1 + a]), count + 1
-        for a in range(len(priors)):
-            priors[a] = np.exp(max(out[1 + a] - top, -30)) if priors[a] else 0
-            total += priors[a]
-        for a in range(len(priors)):
-            priors[a] = (1 - _EVEN_SHARE) * priors[a] / total + _EVEN_SHARE / count if priors[a] else 0
-        return float(self.scale * out[0])
 
 
 class Examples:

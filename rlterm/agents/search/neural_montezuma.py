@@ -12,7 +12,8 @@ from rlterm.agents.search import go_explore, lessons
 from rlterm.agents.search.consoles import Consoles
 from rlterm.agents.search.expedition import Expedition
 from rlterm.agents.search.explorer import Method
-from rlterm.agents.search.neural_pomcp import Advisor, NeuralPOMCP, NeuralSettings
+from rlterm.agents.search.intuition import Advisor
+from rlterm.agents.search.neural_pomcp import NeuralPOMCP, NeuralSettings
 from rlterm.core.arrays import Array, State, fill, nested, part
 from rlterm.core.errors import Error
 from rlterm.core.figures import Explanation, Figure, Picture, Sheet

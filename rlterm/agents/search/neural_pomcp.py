@@ -4,17 +4,18 @@ The network reads a summary of the history. It gives a new node its priors, and 
 """
 
 from dataclasses import dataclass
-from typing import Any, NamedTuple
+from typing import Any
 
 import numpy as np
 
-from rlterm.agents.search.apprentice import Apprentice, Examples, Intuition
+from rlterm.agents.search.apprentice import Apprentice, Examples
 from rlterm.agents.search.expedition import AHEAD
-from rlterm.agents.search.particles import Particles, particles
+from rlterm.agents.search.intuition import Advisor
+from rlterm.agents.search.particles import particles
 from rlterm.agents.search.searching import Searching, SearchSettings
 from rlterm.agents.search.tree import ROOT
 from rlterm.core.arrays import Array, State, fill, nested, part
-from rlterm.core.compiled import compiled, kernel
+from rlterm.core.compiled import kernel
 from rlterm.core.errors import require
 from rlterm.core.random import Random, generator
 from rlterm.core.settings import setting
@@ -51,22 +52,6 @@ class NeuralSettings(SearchSettings):
     explorations: int = setting(8000, "on Montezuma, steps of Go-Explore that come first", 1, 10**7, fixed=True)
     lessons: int = setting(6000, "on Montezuma, updates on what those found", 0, 10**9, fixed=True)
     workers: int = setting(0, "on Montezuma, processes that explore, or 0 for one on each core", 0, AHEAD)
-
-
-@compiled
-class Advisor(NamedTuple):
-    """The guide of `tree`."""
-
-    intuition: Intuition
-
-    def expand(self, belief: Particles, priors: Array, moves_left: int) -> float:
-        return self.consult(belief.dynamics, belief.imagined, priors)
-
-    def consult(self, dynamics: Any, summary: Array, priors: Array) -> float:
-        dynamics.write_features(summary, self.intuition.units[0])
-        for a in range(len(priors)):
-            priors[a] = dynamics.allows(summary, a)
-        return self.intuition.appraise(priors)
 
 
 @kernel
