@@ -41,11 +41,15 @@ def plain_loop(algo, steps):
             action = choose(x)
 
 
-def main():
+def speed():
     for algo in ("gradient-mc", "semi-gradient-td"):
         ours = rate(Session("cartpole", algo, seed=100), 3_000_000)
         peer = 50_000 / timed(lambda algo=algo: plain_loop(algo, 50_000))[0]
         print(f"cartpole {algo}: {ours / 1e6:.1f}M steps/s, plain loop {peer / 1e3:.0f}k: {ours / peer:.0f}x")
+
+
+def main():
+    speed()
     for env in ("cartpole", "mountaincar", "acrobot"):
         for algo in ("gradient-mc", "semi-gradient-td"):
             runs = [Session(env, algo, seed) for seed in SEEDS]

@@ -18,7 +18,7 @@ def sweep(*words):
 def main():
     sweep("--seeds", 1, "--steps", 1)
     start = sweep("--seeds", 1, "--steps", 1)
-    one, two = (sweep("--seeds", 8, "--steps", "2e8", "--jobs", jobs) for jobs in (1, 2))
-    print(f"8 runs of 200M steps: {one:.1f} s on one core, {two:.1f} s on two: {one / two:.2f}x")
+    one, two = (sweep("--seeds", 8, "--steps", "1e8", "--jobs", jobs) for jobs in (1, 2))
+    print(f"8 runs of 100M steps: {one:.1f} s on one core, {two:.1f} s on two: {one / two:.2f}x")
     tiny = sweep("--seeds", 1000, "--steps", 10_000)
     print(f"1,000 runs of 10,000 steps: {tiny:.1f} s, of which start-up is {start:.1f} s")

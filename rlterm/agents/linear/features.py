@@ -50,7 +50,7 @@ class Basis(NamedTuple):
         if self.kind <= POLYNOMIAL:
             places[0], x[0] = 0, 1.0
             for j in range(1, len(x)):
-                places[j], x[j] = j, x[self.terms[j, 0]] * u[self.terms[j, 1]]
+                places[j], x[j] = j, x[np.uint64(self.terms[j, 0])] * u[np.uint64(self.terms[j, 1])]
         elif self.kind == FOURIER:
             for j in range(len(x)):
                 phase = 0.0

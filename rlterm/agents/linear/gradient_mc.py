@@ -47,8 +47,12 @@ class GradientMCRule(NamedTuple):
         for t in range(length - 1, -1, -1):
             g, row = episode.rewards[t] + weights.gamma * g, weights.row(episode.actions[t])
             weights.basis.encode(episode.observations[t], weights.places[0], weights.x[0])
+            places, x, offset = weights.places[0], weights.x[0], row * weights.w.shape[1]
             step = weights.aim(row, 0, g, tape)
-            weights.descend(weights.places[0], weights.x[0], weights.x.shape[1], row * weights.w.shape[1], step, tape)
+            if t:
+                weights.descend(places, x, len(x), offset, step)
+            else:  # the tape shows the last
+                weights.descend_noted(places, x, len(x), offset, step, tape)
         now.after = weights.dot(weights.row(episode.actions[0]), 0)
 
 

@@ -86,9 +86,9 @@ class SemiGradientRule(NamedTuple):
         traces.fade(weights.gamma * self.trace * (now.t > 1))
         if self.trace:
             traces.add(weights.places[slot], weights.x[slot], offset)
-            weights.descend(traces.places, traces.z, traces.size[0], 0, step, tape)
+            weights.descend_noted(traces.places, traces.z, traces.size[0], 0, step, tape)
         else:
-            weights.descend(weights.places[slot], weights.x[slot], weights.x.shape[1], offset, step, tape)
+            weights.descend_noted(weights.places[slot], weights.x[slot], weights.x.shape[1], offset, step, tape)
         now.after = weights.dot(row, slot)
 
 

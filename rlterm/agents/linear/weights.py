@@ -66,10 +66,14 @@ class Weights(NamedTuple):
 
     def dot(self, row: int, slot: int) -> float:
         """wᵀx, for the features in a slot."""
-        total, w, places, x = 0.0, self.w[row], self.places[slot], self.x[slot]
-        for j in range(len(x)):
-            total += w[places[j]] * x[j]
-        return total
+        w, places, x = self.w[row], self.places[slot], self.x[slot]
+        # Two sums need not wait for each other, and unsigned indices spare the test for negative ones.
+        even, odd = 0.0, w[np.uint64(places[len(x) - 1])] * x[len(x) - 1] if len(x) & 1 else 0.0
+        for pair in range(len(x) >> 1):
+            j, k = np.uint64(2 * pair), np.uint64(2 * pair + 1)
+            even += w[np.uint64(places[j])] * x[j]
+            odd += w[np.uint64(places[k])] * x[k]
+        return float(even + odd)
 
     def look(self, observation: Array, slot: int) -> None:
         """Put an observation's features in a slot, and the preference for each action in `q`."""
@@ -107,19 +111,25 @@ class Weights(NamedTuple):
         tape.plot(ERROR, abs(now.td_error))
         return float(now.alpha * now.td_error)
 
-    def descend(self, places: Array, gradient: Array, count: int, offset: int, step: float, tape: Tape) -> None:
-        """w ← w + α·δ·gradient, writing down the three weights that move most."""
+    def descend(self, places: Array, gradient: Array, count: int, offset: int, step: float) -> None:
+        """w ← w + α·δ·gradient"""
+        for j in range(count):
+            self.flat[np.uint64(offset + places[j])] += step * gradient[j]
+
+    def descend_noted(self, places: Array, gradient: Array, count: int, offset: int, step: float, tape: Tape) -> None:
+        """The same, writing down the three weights that move most."""
         w, extra = self.flat, tape.extra
         first = second = third = 0
         most = next_most = least = -1.0
         for j in range(count):
             size = abs(gradient[j])
-            third, least = (second, next_most) if size > next_most else (j, size) if size > least else (third, least)
+            if size <= least:
+                continue
+            third, least = (second, next_most) if size > next_most else (j, size)
             second, next_most = (first, most) if size > most else (j, size) if size > next_most else (second, next_most)
             first, most = (j, size) if size > most else (first, most)
         extra[_FIRST], extra[_FIRST + 1] = offset + places[first], w[offset + places[first]]
-        for j in range(count):
-            w[offset + places[j]] += step * gradient[j]
+        self.descend(places, gradient, count, offset, step)
         extra[_FIRST + 2], extra[_FIRST + 3] = gradient[first], w[offset + places[first]]
         extra[_SECOND], extra[_SECOND + 1] = offset + places[second], step * gradient[second] * (count > 1)
         extra[_THIRD], extra[_THIRD + 1] = offset + places[third], step * gradient[third] * (count > 2)
