@@ -3,6 +3,7 @@
 import itertools
 import os
 import re
+import runpy
 import shutil
 import subprocess
 import sys
@@ -29,3 +30,8 @@ def test_a_pages_examples_run(page, monkeypatch):
             program = ["bash", "-e"] if kind == "bash" else [sys.executable]
             done = subprocess.run([*program, "-c", text], capture_output=True, text=True, stdin=subprocess.DEVNULL)
             assert done.returncode == 0, done.stdout + done.stderr
+
+
+def test_the_reference_is_up_to_date():
+    generate = runpy.run_path(str(ROOT / "docs/generate.py"))
+    assert (ROOT / "docs/reference.md").read_text() == generate["reference"](), "run: python docs/generate.py"
