@@ -68,7 +68,7 @@ def test_the_console_keeps_text_as_text_and_survives_anything():
 
 
 def test_an_idle_app_sends_nothing_and_resizing_refills_the_screen():
-    with opened() as terminal:
+    with opened(COLUMNS="80", LINES="24") as terminal:
         terminal.press("s").expect("step 1 ").listen(1)
         assert terminal.listen(1) == 0
         for size in ((30, 8), (5, 3), (160, 50)):

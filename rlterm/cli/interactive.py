@@ -1,5 +1,6 @@
 """`rlterm` and `rlterm repl`."""
 
+import os
 import shlex
 import socket
 import sys
@@ -77,6 +78,8 @@ def app(session: str | None, trust: bool) -> None:
     from rlterm.app.app import Playground
     from rlterm.link import terminal
 
+    for stale in ("COLUMNS", "LINES"):  # if exported, Textual would believe them after every resize
+        os.environ.pop(stale, None)
     playground = Playground(connection, first_line, _choices)
     playground.run(mouse=False)
     terminal.show(playground.last_words)
