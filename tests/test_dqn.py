@@ -198,7 +198,8 @@ def test_bfloat16_inputs_are_the_float32_ones():
     assert torch.equal(senses.inputs(recent.frames, recent.rows, torch.bfloat16).float(), exact)
 
 
-def test_a_helper_changes_nothing_and_may_die():
+@pytest.mark.parametrize("snapshot_due", [False, True])
+def test_a_helper_changes_nothing_and_may_die(snapshot_due):
     alone, helped = pong(threads=1), pong(threads=2)
     before = set(psutil.Process().children())
     alone.train(120)
@@ -206,6 +207,7 @@ def test_a_helper_changes_nothing_and_may_die():
     helped.train(60)
     for helper in set(psutil.Process().children()) - before:  # none on one core
         helper.kill()
+        helped.history._spacing = 0 if snapshot_due else 1e9
         with pytest.raises(Error, match="helper process has died"):
             helped.train(10)
     helped.train(120 - helped.steps)

@@ -7,7 +7,9 @@ from collections.abc import Iterator
 from typing import Any, NamedTuple
 
 from rlterm.agents.base import NO_ACTION, Agent
+from rlterm.core.arrays import State
 from rlterm.core.compiled import clock
+from rlterm.core.errors import Error
 from rlterm.session.blocks import BLOCK, Blocks, Kept
 
 MAX_BYTES = 192 * 2**20  # beyond one copy of the state
@@ -54,15 +56,15 @@ class History:
     def advance(self, steps: int, action: int = NO_ACTION, by_hand: bool = False) -> None:
         """Learn, in a way that can be undone. An exception leaves the run at its last whole step."""
         agent = self.agent
-        if self._learned >= (min(self._spacing, _BY_HAND_SECONDS) if by_hand else self._spacing):
-            self.remember()
-        if action != NO_ACTION:
-            self._actions[agent.steps] = action
-        start = clock()
         try:
+            if self._learned >= (min(self._spacing, _BY_HAND_SECONDS) if by_hand else self._spacing):
+                self.remember()
+            if action != NO_ACTION:
+                self._actions[agent.steps] = action
+            start = clock()
             agent.advance(steps, action)
         except BaseException:
-            if not agent.obstacle():
+            if self._snapshots and not agent.obstacle():
                 self.rewind(agent.steps)
             raise
         self._learned += clock() - start
@@ -139,7 +141,9 @@ class History:
 
     def _restore(self, snapshot: Snapshot) -> None:
         large = [name for name, kept in snapshot.arrays.items() if len(kept.keys) > _LARGE]
-        live = self.agent.state() if large else {}
+        live: State = {}
+        with contextlib.suppress(Error):  # an agent whose helper has died has no state to mend
+            live = self.agent.state() if large else live
         state = {
             name: self._blocks.rebuild(kept, live.get(name) if name in large else None)
             for name, kept in snapshot.arrays.items()

@@ -158,7 +158,10 @@ class Consoles(Copies):
         return self.task.scene(self._workers[0][0].call("screen") if self._workers else self._parked[0]["screen"])
 
     def states(self) -> list[State]:
-        return [each for worker, _ in self._workers for each in worker.call("states")] or self._parked
+        was_waiting, self._waiting = self._waiting, True
+        states = [each for worker, _ in self._workers for each in worker.call("states")]
+        self._waiting = was_waiting
+        return states or self._parked
 
     def restore(self, states: list[State]) -> None:
         for state in states:
