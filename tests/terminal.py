@@ -6,7 +6,7 @@ import time
 import pexpect
 import pyte
 
-from tests.support import RLTERM
+from tests.support import RLTERM, eventually
 
 ESCAPE, ENTER, UP, DOWN, RIGHT, LEFT = "\x1b", "\r", "\x1b[A", "\x1b[B", "\x1b[C", "\x1b[D"
 
@@ -66,6 +66,11 @@ class Terminal:
                 f"no {texts} in\n{self.text}"
             )
             assert time.monotonic() < deadline, f"no {texts} in\n{self.text}"
+        return self
+
+    def at_prompt(self):
+        """Wait for the REPL's next prompt: keys sent before it are not edited as a line."""
+        eventually(lambda: not self.read(0.2) and self.text.splitlines()[self.screen.cursor.y].startswith(">>> "))
         return self
 
     def press(self, keys):

@@ -49,6 +49,7 @@ def test_the_best_route_replays_in_gymnasium(env, cells):
 
 
 def test_the_number_of_workers_changes_nothing():
+    before = set(psutil.Process().children())
     alone, crew = (Session("montezuma", "go-explore", workers=workers, moves=30) for workers in (1, 3))
     alone.train(100)
     crew.train(60)
@@ -56,7 +57,7 @@ def test_the_number_of_workers_changes_nothing():
     crew.tune(workers=2)
     crew.train(45)
     assert_same(crew.agent.state(), alone.agent.state())
-    helpers = [child for child in psutil.Process().children() if "rlterm.core.worker" in child.cmdline()]
+    helpers = set(psutil.Process().children()) - before
     crew.close()
     assert sum(not helper.is_running() for helper in helpers) == 2
 

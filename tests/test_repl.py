@@ -127,11 +127,11 @@ def test_a_pasted_block_splits_into_statements():
 
 def test_the_prompt():
     with Terminal("repl", size=(100, 30)) as terminal:
-        terminal.expect(">>>").press("new frozenlake q-lea\t").expect("q-learning").press(ENTER).expect("paused")
-        terminal.press("tune gam\t").expect("tune gamma=").press(f"0.9{ENTER}").expect("0.99 → 0.9")
-        terminal.press("session.break_wh\t").expect("session.break_when").press(ENTER)
-        terminal.press(f"for i in (6, 7):{ENTER}print(i * 111){ENTER}{ENTER}").expect("666", "777")
-        terminal.press(f"train 1e13{ENTER}").expect("░", "left", "success")
+        terminal.at_prompt().press("new frozenlake q-lea\t").expect("q-learning").press(ENTER).expect("paused")
+        terminal.at_prompt().press("tune gam\t").expect("tune gamma=").press(f"0.9{ENTER}").expect("0.99 → 0.9")
+        terminal.at_prompt().press("session.break_wh\t").expect("session.break_when").press(ENTER)
+        terminal.at_prompt().press(f"for i in (6, 7):{ENTER}print(i * 111){ENTER}{ENTER}").expect("666", "777")
+        terminal.at_prompt().press(f"train 1e13{ENTER}").expect("░", "left", "success")
         terminal.press(f"while True: pass{ENTER}{ENTER}").listen(1)
         terminal.press("\x03").expect("interrupted")
         terminal.press(f"print(40 + 2, 'alive'){ENTER}").expect("42 alive", "left")
