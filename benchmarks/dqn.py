@@ -18,6 +18,7 @@ from rlterm import Session
 
 # For each Pong: its seeds, and the learning steps of SB3's whose time it is allowed. Seeds under 100 were tuned on.
 PONGS = {"pong-classic": (range(100, 105), 16_000), "pong": (range(100, 103), 64_000)}
+SPAWN = multiprocessing.get_context("spawn")
 
 
 def timed(work, *args, **keywords):
@@ -37,7 +38,7 @@ def peer_on_cartpole():
 @cache
 def apart(peer):
     """In a process of its own, so that its memory is not counted as rlterm's."""
-    with ProcessPoolExecutor(1, multiprocessing.get_context("spawn")) as pool:
+    with ProcessPoolExecutor(1, SPAWN) as pool:
         return pool.submit(peer).result()
 
 
@@ -65,27 +66,32 @@ def cartpole(seeds):
         print(f"  seed {seed}: {session.evaluate(100).mean:.1f} in {seconds:.2f} s", flush=True)
 
 
+def scored(path):
+    scores = Session.open(path).evaluate(30)
+    return f"{scores.mean:+.1f} (games from {min(scores.returns):+.0f} to {max(scores.returns):+.0f}), {scores.policy}"
+
+
 def pong(env, seeds):
     speed = apart(peer_on_pong)
     print(f"{env}: SB3 takes {speed:.0f} steps/s, so +18 is due in {PONGS[env][1] / speed:.0f} s")
-    Session(env, "dqn", copies=2, warmup=0, threads=1).train(40)  # compiles
-    for seed in seeds:
-        session = Session(env, "dqn", seed)
-        seconds = timed(session.train)
-        with tempfile.TemporaryDirectory() as folder:
-            saving = timed(session.save, path := Path(folder, "pong.rlterm"))
-            size = path.stat().st_size
-        memory = sum(each.memory_info().rss for each in (psutil.Process(), *psutil.Process().children()))
-        session.close()
-        scores, latest = session.evaluate(30), session.evaluate(10, latest=True).mean
-        print(
-            f"  seed {seed}: {scores.mean:+.1f} (worst game {min(scores.returns):+.0f}) in {seconds:.0f} s,",
-            f"{scores.policy}, latest {latest:+.1f};",
-            f"memory {memory / 1e9:.2f} GB; saved {size / 1e6:.0f} MB in {saving:.2f} s",
-            flush=True,
-        )
-        del session
-        gc.collect()
+    Session(env, "dqn", warmup=0, threads=1).train(400)  # compiles
+    with tempfile.TemporaryDirectory() as folder:
+        paths = [Path(folder, f"{env}-{seed}.rlterm") for seed in seeds]
+        for seed, path in zip(seeds, paths, strict=True):
+            session = Session(env, "dqn", seed)
+            seconds, saving = timed(session.train), timed(session.save, path)
+            memory = sum(each.memory_info().rss for each in (psutil.Process(), *psutil.Process().children()))
+            print(
+                f"  seed {seed}: {seconds:.0f} s; memory {memory / 1e9:.2f} GB;",
+                f"saved {path.stat().st_size / 1e6:.0f} MB in {saving:.2f} s",
+                flush=True,
+            )
+            session.close()
+            del session
+            gc.collect()
+        with ProcessPoolExecutor(mp_context=SPAWN) as pool:
+            for seed, score in zip(seeds, pool.map(scored, paths), strict=True):
+                print(f"  seed {seed}: {score}", flush=True)
 
 
 def main(only=None, *seeds):

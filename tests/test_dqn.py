@@ -13,6 +13,7 @@ import torch
 from torch import nn
 
 from rlterm import Error, Session
+from rlterm.agents.deep import sparse
 from rlterm.agents.deep.network import computing
 from rlterm.agents.deep.replay import GOES_ON, TERMINATED, TRUNCATED, Batch, blank_replay
 from rlterm.agents.deep.screens import Lens
@@ -189,13 +190,27 @@ def test_the_policy_sees_in_gymnasium_what_the_agent_saw_in_training():
         policy(observation[:84, :84])
 
 
-def test_bfloat16_inputs_are_the_float32_ones():
-    session = pong()
-    session.train(60)
-    senses, recent = session.agent.senses, session.agent.recent
-    exact = senses.inputs(recent.frames, recent.rows)
-    assert exact.any()
-    assert torch.equal(senses.inputs(recent.frames, recent.rows, torch.bfloat16).float(), exact)
+@pytest.mark.parametrize(("side", "size", "stride"), [(40, 4, 2), (43, 4, 2), (44, 4, 2), (36, 3, 1), (48, 3, 3)])
+def test_sparse_convolutions_give_torchs_values_and_gradients(side, size, stride):
+    torch.manual_seed(0)
+    layers = nn.Sequential(nn.Conv2d(3, 8, 4, 4), nn.ReLU(), nn.Conv2d(8, 5, size, stride))
+    images = torch.randn(16, 3, side, side) * (torch.rand(16, 3, side, side) < 0.004)
+    images[3] = 0
+    ours, theirs = sparse.convolve(layers[0], layers[2], images), layers(images)
+    torch.testing.assert_close(ours, theirs)
+    slope = torch.randn(theirs.shape)
+    gradients = (torch.autograd.grad(outputs, layers.parameters(), slope) for outputs in (ours, theirs))
+    torch.testing.assert_close(*gradients, atol=1e-4, rtol=1e-4)
+    torch.testing.assert_close(sparse.convolve(layers[0], layers[2], 0 * images), layers(0 * images))
+    assert sparse.convolve(layers[0], layers[2], images + 1) is None
+
+
+def test_bfloat16_values_are_close_to_the_float32_ones():
+    online = Session("pong", "dqn", **PONG).agent.online
+    busy = torch.randn(16, 4, 40, 40, generator=torch.Generator().manual_seed(0))
+    with computing():
+        exact, rough = online(busy), online(busy, torch.bfloat16)
+    assert 0 < (rough - exact).abs().max() < 0.05 * exact.abs().max()
 
 
 @pytest.mark.parametrize("snapshot_due", [False, True])

@@ -13,10 +13,7 @@ from rlterm.core.errors import Error
 from rlterm.session.blocks import BLOCK, Blocks, Kept
 
 MAX_BYTES = 192 * 2**20  # beyond one copy of the state
-_KEPT, _REACH = (
-    24,
-    1000,
-)  # snapshots go when there are this many, and the rest still reach this many rounds back
+_KEPT, _REACH = 24, 1000  # snapshots go when there are this many, and the rest still reach this many rounds back
 _LARGE = 64  # blocks, past which an array is mended in place rather than built anew
 _REPLAY_SECONDS = 0.02
 _BY_HAND_SECONDS = 0.25  # someone who steps by hand is likely to go back, and does not feel a snapshot

@@ -65,16 +65,16 @@ class DQN(DeepAgent):
         replay.draw_batch(self.rng, batch)
         samples, actions = np.arange(settings.batch), replay.actions[batch.slots]
 
-        after = self.senses.inputs(replay.frames, batch.next_rows, self.dtype)
-        next_q = (self.target if settings.target_every else self.online)(after).cpu().numpy()
-        best = (self.online(after).cpu().numpy() if settings.double else next_q).argmax(axis=1)
+        after = self.senses.inputs(replay.frames, batch.next_rows)
+        next_q = (self.target if settings.target_every else self.online)(after, self.dtype).cpu().numpy()
+        best = (self.online(after, self.dtype).cpu().numpy() if settings.double else next_q).argmax(axis=1)
         ended = batch.terminal & settings.terminal_mask
         bootstraps = np.where(ended, 0, next_q[samples, best])
         discounts = settings.gamma ** np.arange(settings.n_step + 1)
         targets = batch.rewards @ discounts[:-1] + discounts[batch.lengths] * bootstraps
 
         with torch.enable_grad():
-            q = self.online(self.senses.inputs(replay.frames, batch.rows, self.dtype))
+            q = self.online(self.senses.inputs(replay.frames, batch.rows), self.dtype)
         predicted = q.detach().cpu().numpy()[samples, actions]
         errors = targets - predicted
         sizes = np.abs(errors)

@@ -22,7 +22,7 @@ class Player:
         self.task, self.senses, self.network, self.actions = task, senses, network, actions
 
     def values(self, recent: Recent, dtype: torch.dtype = torch.float32) -> Array:
-        return self.network(self.senses.inputs(recent.frames, recent.rows, dtype)).cpu().numpy()
+        return self.network(self.senses.inputs(recent.frames, recent.rows), dtype).cpu().numpy()
 
     def by_task_action(self, values: Array) -> Array:
         """NaN for the actions that the network does not choose among."""

@@ -12,6 +12,7 @@ from typing import NamedTuple
 import torch
 from torch import Tensor, nn
 
+from rlterm.agents.deep import sparse
 from rlterm.agents.deep.settings import DQNSettings
 from rlterm.core.errors import Error
 
@@ -96,13 +97,16 @@ class Network:
             nn.utils.vector_to_parameters(self.weights, self.parameters)
         last = [layer.name for layer in layers].index("out")
         self._body, self._top = self.module[:last], self.module[last:]
+        self._sparse, self._rest = sparse.suitable_layers(self.module), self.module[3:]
 
-    def __call__(self, inputs: Tensor) -> Tensor:
+    def __call__(self, inputs: Tensor, dtype: torch.dtype = torch.float32) -> Tensor:
         """Q for each input and action. The last layer keeps float32: actions differ by less than bfloat16 shows."""
+        if self._sparse and (features := sparse.convolve(*self._sparse, inputs)) is not None:
+            return self._rest(features)  # type: ignore[no-any-return]
         inputs = inputs.to(self.weights.device)
-        if inputs.dtype == torch.float32:
+        if dtype == torch.float32:
             return self.module(inputs)  # type: ignore[no-any-return]
-        with torch.autocast(inputs.device.type, inputs.dtype):
+        with torch.autocast(inputs.device.type, dtype):
             features = self._body(inputs)
         return self._top(features.float())  # type: ignore[no-any-return]
 
@@ -141,7 +145,7 @@ def _fast_at_bfloat16() -> bool:
 
 
 def dtype_for(settings: DQNSettings, network: Network) -> torch.dtype:
-    """Of the inputs, which decides the network's precision. Without convolutions, bfloat16 saves nothing."""
+    """Without convolutions, bfloat16 saves nothing."""
     fast = network.weights.is_cpu and _fast_at_bfloat16()
     wanted = fast if settings.precision == "auto" else settings.precision == "bfloat16"
     return torch.bfloat16 if wanted and network.layers[0].name == "conv1" else torch.float32

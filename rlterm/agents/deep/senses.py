@@ -25,7 +25,7 @@ class Senses(ABC):
         """A row for each encoded observation."""
 
     @abstractmethod
-    def inputs(self, frames: Array, rows: Array, dtype: torch.dtype = torch.float32) -> torch.Tensor:
+    def inputs(self, frames: Array, rows: Array) -> torch.Tensor:
         """A batch, in which sample i is made of the frames `rows[i]`, newest first."""
 
 
@@ -39,7 +39,7 @@ class States(Senses):
     def frames(self, observations: Array) -> Array:
         return observations.astype(np.int32)
 
-    def inputs(self, frames: Array, rows: Array, dtype: torch.dtype = torch.float32) -> torch.Tensor:
+    def inputs(self, frames: Array, rows: Array) -> torch.Tensor:
         places = frames[rows, 0] + self._states * np.arange(rows.shape[1])
         return torch.zeros(len(rows), *self.shape).scatter_(1, torch.from_numpy(places), 1)
 
@@ -55,10 +55,8 @@ class Vectors(Senses):
             raise Error(f"{self._title} gave an observation that holds {np.abs(observations).max()}.")
         return observations.astype(np.float32)
 
-    def inputs(self, frames: Array, rows: Array, dtype: torch.dtype = torch.float32) -> torch.Tensor:
-        batch = torch.empty(len(rows), *self.shape)  # torch aligns it, and sums can depend on alignment
-        _stack(frames, rows, self.offset, self._gain, batch.numpy(), (0,) * rows.shape[1])
-        return batch
+    def inputs(self, frames: Array, rows: Array) -> torch.Tensor:
+        return _interleaved(frames, rows, self.offset, self._gain)
 
 
 class Pixels(Senses):
@@ -93,26 +91,25 @@ class Pixels(Senses):
         frames[~frames.any(axis=1)] = self.offset
         return frames
 
-    def inputs(self, frames: Array, rows: Array, dtype: torch.dtype = torch.float32) -> torch.Tensor:
-        batch = torch.empty(len(rows), len(self.offset) * rows.shape[1], dtype=dtype)
-        cells = batch.numpy() if dtype == torch.float32 else batch.view(torch.uint16).numpy()
-        _stack(frames, rows, self.offset, self._gain, cells, (0,) * rows.shape[1])
+    def inputs(self, frames: Array, rows: Array) -> torch.Tensor:
+        batch = _interleaved(frames, rows, self.offset, self._gain)
         return batch.view(len(rows), *self.shape[1:], -1).permute(0, 3, 1, 2)  # channels last is fastest
 
 
+def _interleaved(frames: Array, rows: Array, offset: Array, gain: Array) -> torch.Tensor:
+    batch = torch.empty(len(rows), len(offset) * rows.shape[1])  # torch aligns it, and sums can depend on alignment
+    _interleave(frames.take(rows, 0), offset, gain, batch.numpy(), (0,) * rows.shape[1])
+    return batch
+
+
 @kernel
-def _stack(frames: Array, rows: Array, offset: Array, gain: Array, out: Array, depth: tuple[int, ...]) -> None:
-    """Interleave each sample's frames. A tuple's length is a constant to the compiler, which can then vectorise."""
-    for sample in range(len(rows)):
-        cells = out[sample]
-        for k in range(len(depth)):
-            frame = frames[rows[sample, k]]
-            for i in range(len(offset)):
-                value = (np.float32(frame[i]) - np.float32(offset[i])) * gain[i]
-                if out.itemsize == 2:  # bfloat16 is the upper half of float32
-                    cells[i * len(depth) + k] = np.float32(value).view(np.uint32) >> 16
-                else:
-                    cells[i * len(depth) + k] = value
+def _interleave(stacks: Array, offset: Array, gain: Array, out: Array, depth: tuple[int, ...]) -> None:
+    """A tuple's length is a constant to the compiler, which can then vectorise."""
+    for sample in range(len(stacks)):
+        frames, cells = stacks[sample], out[sample]
+        for i in range(len(offset)):
+            for k in range(len(depth)):
+                cells[i * len(depth) + k] = (np.float32(frames[k, i]) - np.float32(offset[i])) * gain[i]
 
 
 def senses_for(task: Task, settings: DQNSettings) -> Senses:

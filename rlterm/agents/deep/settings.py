@@ -94,12 +94,14 @@ _PIXELS |= {"trial_games": 8, **_run_of(1_000_000, 50_000)}
 _PONG = {"crop_top": 34, "crop_bottom": 16, "size": 40, "gamma": 0.98}
 
 # With nothing left to chance, one lost point can repeat for ever. Greedy copies find such loops, and trials skip them.
-_CERTAIN_PONG = {"grey_unit": 16, "epsilon_spread": True, **_run_of(336_000, 24_000, 14)}
-_CERTAIN_PONG |= {"trial_start": 240_000, "trial_steps": 400}
+_CERTAIN_PONG = {"grey_unit": 16, "epsilon_spread": True, **_run_of(384_000, 24_000, 16)}
+_CERTAIN_PONG |= {"trial_start": 288_000, "trial_games": 4, "trial_steps": 3000}
 
 # Games cut short favour lucky weights, and those that score fast but lose more points. So: few trials, whole games.
 _NOISY_PONG = {"buffer": 160_000, "epsilon_end": 0.01, "lr_hold": 0.25, "lr_end": 2e-5, "weight_decay": 0.05}
-_NOISY_PONG |= {"average": 400, "trial_steps": 10_000, **_run_of(1_320_000, 24_000, 2)}
+_NOISY_PONG |= {"average": 400, "trial_steps": 10_000, **_run_of(1_632_000, 24_000, 8), "trial_start": 1_224_000}
+
+_FLICKERING = {"frames": 8, **_run_of(960_000, 24_000, 8), "trial_start": 840_000}
 
 
 def _atari(task: Atari) -> dict[str, Any]:
@@ -109,7 +111,7 @@ def _atari(task: Atari) -> dict[str, Any]:
     if len(task.actions) == 6:  # three of them only add the fire button
         chosen["actions"] = "noop,up,down"
     chosen |= _PONG | (_NOISY_PONG if task.sticky or task.flicker else _CERTAIN_PONG)
-    return chosen | {"frames": 8} if task.flicker else chosen
+    return chosen | _FLICKERING if task.flicker else chosen
 
 
 def defaults(task: Task) -> dict[str, Any]:
