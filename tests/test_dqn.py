@@ -153,6 +153,17 @@ def test_replay_gives_what_a_list_of_episodes_would():
     assert drawn >= set(list(steps)[:-n_step])
 
 
+def test_the_state_holds_only_the_frames_seen_and_going_back_forgets_the_later_ones():
+    session = pong(buffer=20_000)
+    session.train(100)
+    early = session.state()
+    session.train(200)
+    assert len(early["replay.frames"]) < len(session.state()["replay.frames"]) < 400
+    session.back(200)
+    assert_same(session.state(), early)
+    assert not session.agent.replay.frames[len(early["replay.frames"]) :].any()
+
+
 def test_samples_are_drawn_in_proportion_to_their_priority():
     replay = blank_replay(np.zeros(1, np.int32), 1, 10, 1, 1)
     replay.reprioritise(np.array([1, 4, 9]), np.array([1.0, 3.0, 6.0]))

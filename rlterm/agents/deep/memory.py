@@ -28,10 +28,9 @@ def require_room(settings: DQNSettings, senses: Senses, layers: list[Layer]) -> 
     if settings.buffer < least:
         raise Error(f"buffer must be {least:,} or more, to hold a few samples from each of the copies.")
     outputs = math.prod(senses.shape) + sum(math.prod(layer.shape) for layer in layers)
+    replay_bytes = settings.buffer * (senses.offset.nbytes + SLOT_BYTES)
     needs = {
-        f"buffer={settings.buffer:,}, with its copy for `back`,": 2
-        * settings.buffer
-        * (senses.offset.nbytes + SLOT_BYTES),
+        f"buffer={settings.buffer:,}, with its copy for `back`,": 2 * replay_bytes,
         "the network": 4 * _WEIGHT_COPIES * sum(layer.weights for layer in layers),
         f"batch={settings.batch:,}": 8 * settings.batch * outputs,
     }

@@ -30,7 +30,7 @@ class Batch(NamedTuple):
 
 @compiled
 class Replay(NamedTuple):
-    """One ring of `length` slots for each copy of the environment, end to end.
+    """One ring of slots for each copy of the environment, interleaved, so that they fill from the front.
 
     A slot holds a frame and the step taken from it. An episode's last frame has a slot of its own, never
     drawn, so that a time-out can bootstrap from it.
@@ -44,12 +44,12 @@ class Replay(NamedTuple):
     tree: Array  # its second half holds the priorities, and each node before that the sum of its two children
     newest: Array  # each ring's slot whose step is yet to be taken
     top: Array  # the priority of a sample not yet learned from
-    length: int
+    used: Array  # slots from this one on have never been written
     depth: int
     n_step: int
 
     def shifted(self, slot: int, by: int) -> int:
-        return slot - slot % self.length + (slot + by) % self.length
+        return (slot + by * len(self.newest)) % len(self.frames)
 
     def set_priority(self, slot: int, priority: float) -> None:
         node = len(self.tree) // 2 + slot
@@ -60,7 +60,7 @@ class Replay(NamedTuple):
 
     def store_frame(self, copy: int, frame: Array, age: int) -> None:
         slot = self.newest[copy] = self.shifted(self.newest[copy], 1)
-        stored = self.frames[slot]
+        stored, self.used[0] = self.frames[slot], max(self.used[0], slot + 1)
         for i in range(len(frame)):
             stored[i] = frame[i]
         self.ages[slot] = min(age, max(self.depth, self.n_step))
@@ -115,18 +115,27 @@ class Replay(NamedTuple):
     @uncompiled
     def begin(self, frames: Array) -> None:
         """Forget everything, and start an episode in each ring."""
-        self.tree[:], self.top[:] = 0, 1
-        self.newest[:] = np.arange(len(frames)) * self.length
+        self.tree[:], self.top[:], self.newest[:] = 0, 1, np.arange(len(frames))
+        self._cut_to(len(frames))
         self.frames[self.newest], self.ages[self.newest] = frames, 0
 
     @uncompiled
+    def _cut_to(self, used: int) -> None:
+        self.frames[used : self.used[0]], self.used[0] = 0, used
+
+    @uncompiled
     def state(self) -> State:
-        return {name: array for name, array in self._asdict().items() if isinstance(array, np.ndarray)}
+        """Unused frames are left out, so that saving and going back cost no more than replay holds."""
+        arrays = {name: array for name, array in self._asdict().items() if isinstance(array, np.ndarray)}
+        return arrays | {"frames": self.frames[: self.used[0]]}
 
     @uncompiled
     def restore(self, state: State, actions: int) -> None:
+        self._cut_to(used := min(len(state["frames"]), len(self.frames)))
         fill(self.state(), state)
-        require(np.array_equal(self.newest // self.length, np.arange(len(self.newest))), "replay's place")
+        copies = len(self.newest)
+        require(self.used[0] == used and np.array_equal(self.newest % copies, np.arange(copies)), "replay's place")
+        require_indices(self.newest, used, "replay's place")
         require_indices(self.actions, actions, "an action in replay")
         require_indices(self.tree, np.inf, "a priority")
         require(0 < self.top[0] < np.inf, "the top priority")
@@ -143,7 +152,7 @@ def blank_replay(like: Array, copies: int, length: int, depth: int, n_step: int)
         tree=np.zeros(2 << (slots - 1).bit_length()),
         newest=np.zeros(copies, np.int64),
         top=np.ones(1),
-        length=length,
+        used=np.zeros(1, np.int64),
         depth=depth,
         n_step=n_step,
     )
