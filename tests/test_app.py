@@ -55,6 +55,15 @@ def test_keys_step_go_back_and_play():
         terminal.press(ENTER).expect("epsilon_steps")
 
 
+def test_the_screen_follows_what_the_console_does():
+    with opened(env_args={"is_slippery": False}) as terminal:
+        terminal.press(f":show settings{ENTER}").expect("epsilon_steps")
+        terminal.press(f":break reward > 0{ENTER}train{ENTER}").expect("stopped at", "reward 1, the end")
+        terminal.press(f"show settings{ENTER}").expect("epsilon_steps")
+        terminal.press(f"new frozenlake sarsa{ENTER}").expect("sarsa", "curves")
+        terminal.press(f"play{ENTER}").expect("agent plays").press(DOWN).expect("Step 1: ↓")
+
+
 def test_the_console_keeps_text_as_text_and_survives_anything():
     with opened() as terminal:
         terminal.press(":").press(f"print('q[s] x[/] \\x1b[2J'){ENTER}").expect("q[s] x[/] \\x1b[2J", "world")

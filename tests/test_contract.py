@@ -8,6 +8,7 @@ import pytest
 
 from rlterm import Session, catalog
 from rlterm.core.figures import Dashboard
+from rlterm.link import terminal
 from rlterm.session import panels
 from rlterm.views import Room, draw
 from rlterm.views.canvas import length
@@ -90,7 +91,8 @@ def test_each_shown_equation_gives_the_stored_value(case):
 
 
 @each_case
-def test_every_panel_fits_every_screen(case):
+def test_every_panel_fits_every_screen(case, monkeypatch):
+    monkeypatch.setattr(terminal, "unicode", lambda: False)
     session = case.start()
     rooms = [Room(80, 18), Room(160, 40), Room(80, 18, 16), Room(80, 18, 0, unicode=False), Room(23, 7)]
     for steps in (0, case.steps):
@@ -100,6 +102,8 @@ def test_every_panel_fits_every_screen(case):
             for room in rooms:
                 lines = draw(figure, room) if isinstance(figure, Dashboard) else boxed(figure, room)
                 assert [length(line) for line in lines] == [room.width] * room.height, (name, room)
+                text = "".join(text for line in lines for text, _ in line)
+                assert room.unicode or terminal.legible(text).count("?") == text.count("?"), (name, text)
 
 
 @each_case

@@ -47,7 +47,7 @@ class Playground(App[None]):
         self.link = Link("app", self._output)
         self.status: Message = {}
         self.last_words: list[Line] = []
-        self._leaving = False
+        self._leaving = self._live = False
         self._connection, self._first_line, self._choices = connection, first_line, choices
         self._header, self._body, self._footer = Lines("header"), Lines("body"), Lines("footer")
         self._log_lines, self._prompt = Log(), Lines("prompt")
@@ -96,6 +96,8 @@ class Playground(App[None]):
     async def _press(self, event: events.Key) -> None:
         name = event.character if event.is_printable and event.key != "space" else event.key
         typing, log = self._entry.can_focus, self._log_lines
+        if typing and name == ":" and not (self._entry.value or self._entry.block):
+            return  # the console is open already
         if typing and event.is_printable:
             self._entry.insert_text_at_cursor(event.character or "")
         elif typing and name == "escape":
@@ -197,6 +199,9 @@ class Playground(App[None]):
         self._log_lines.add([[(printable(text), "red")] for text in reply.get("error", "").splitlines()])
         if reply.get("untrusted"):
             self._type(f"{line} ")
+        was_live, self._live = self._live, reply.get("live", False)
+        if self._live and not was_live and self._entry.can_focus and not self._entry.value:
+            self._type(None)  # a game and the timeline need the keys
         self._repaint_console(slow=False)
         if "quit" in reply:
             self._leaving = True

@@ -39,7 +39,7 @@ def seconds_to_frame(viewer: Viewer, last_frame: float) -> float | None:
 
 def _game(playing: Playing) -> Figure:
     game = playing.game
-    who = "you" if playing.by_user else game.policy.label
+    who = "your turn" if playing.by_user else game.policy.label
     lines: list[Phrase] = [(who, "strong"), f"{number(playing.speed)} steps/s" * playing.moving, ""]
     lines.append((game.summary(), "accent" if game.ending else ""))
     if playing.by_user and not playing.moving and (game.ending or not game.t):
@@ -54,6 +54,8 @@ def _figure(viewer: Viewer, session: Session) -> Figure:
     if isinstance(mode, Scrubbing) and (mode.revision != session.revision or mode.timeline.agent is not session.agent):
         viewer.look_at(mode := None)
     if isinstance(mode, Playing) and mode.game.agent is not session.agent:
+        viewer.look_at(mode := None)
+    if isinstance(mode, Panel) and mode.task is not session.task:
         viewer.look_at(mode := None)
     if isinstance(mode, Playing):
         mode.catch_up()

@@ -6,6 +6,7 @@ from dataclasses import dataclass, field
 from typing import Literal
 
 from rlterm.commands.workspace import Workspace
+from rlterm.envs.task import Task
 from rlterm.session import Session
 from rlterm.session.game import Game
 from rlterm.session.timeline import Timeline
@@ -28,7 +29,8 @@ class Redirect(BaseException):
 @dataclass
 class Panel:
     name: str
-    args: tuple[object, ...] = ()
+    args: tuple[object, ...]
+    task: Task  # the panel stays on show for a fork, but not for another run
 
 
 @dataclass
@@ -85,6 +87,10 @@ class Viewer:
         if isinstance(self.mode, Playing) and mode is not self.mode:
             self.mode.game.env.close()
         self.mode, self.pan = mode, (0, 0)
+
+    def close_panel(self) -> None:
+        if isinstance(self.mode, Panel):
+            self.look_at(None)
 
     def take_over(self) -> Session:
         """The session, paused and on show, for a command that moves it by hand."""

@@ -82,6 +82,9 @@ class Host(Workspace):
         except Exception as error:  # a fault of rlterm's own must not cost the session
             self.fail("".join(traceback.format_exception(error)))
         self._changes += self.job is None
+        if self.job is None and self.session.agent.tape.stop[0] >= 0:  # the main screen shows the breakpoint's update
+            for client in self._board.viewers:
+                client.viewer.close_panel()
 
     def _see_off(self) -> None:
         """Hang up on those who have left. With no job and no viewer, first save and finish."""

@@ -53,8 +53,9 @@ class Records(Shown, list[Record]):
     def brief(self) -> Figure:
         lines: list[Phrase] = []
         if len(self) > 1:
-            reward = number(sum(record.reward for record in self))
-            lines.append(f"Steps {self[0].step:,} to {self[-1].step:,}: rewards of {reward} in all.")
+            rewards = [record.reward for record in self]
+            earned = f": rewards of {number(sum(rewards))} in all" * any(rewards)
+            lines.append(f"Steps {self[0].step:,} to {self[-1].step:,}{earned}.")
         return Note([*lines, (self.ending, "accent")] if self.ending else lines)
 
 

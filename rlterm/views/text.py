@@ -9,7 +9,8 @@ from rlterm.core.figures import Explanation, Note, Phrase, Sheet
 from rlterm.core.words import number
 from rlterm.views.canvas import Line, Room, draw, fitted, length, merged, span, window
 
-_SPELT = str.maketrans({"α": "alpha", "γ": "gamma", "δ": "delta", "λ": "lambda", "Σ": "sum ", "π": "pi", "·": "*"})
+_GREEK = {"α": "alpha", "γ": "gamma", "δ": "delta", "λ": "lambda", "π": "pi"}
+_SPELT = str.maketrans(_GREEK | {"Σ": "sum ", "√": "sqrt", "·": "*"})
 
 
 def wrapped(line: Line, width: int, hang: int = 0) -> list[Line]:

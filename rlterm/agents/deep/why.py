@@ -46,7 +46,7 @@ def explanation(task: Task, story: str, row: Row) -> Explanation:
     rule = f"Q(s,{task.label(int(wrote.sample_action))}) ← {rule}{', the end' if wrote.sample_ended else ''}"
     notes = [
         f"Q {number(step.before, 4)} → {number(step.after, 4)}, loss {number(wrote.loss)}",
-        f"Replayed: the largest error of update {wrote.update:,.0f} (mean loss {number(wrote.batch_loss)})",
+        f"Worst replayed sample of update {wrote.update:,.0f}",
     ]
     return Explanation(story, rule, " + ".join(terms), wrote.target, step.td_error, notes)
 

@@ -33,7 +33,7 @@ def _selection(task: Task, step: Step, told: Mapping[str, float], guided: bool) 
     visits, tries, c = told["simulation"] - 1, told["tries"] - 1, number(told["c"])
     if guided:
         terms = f"PUCT Q + c·P·√(N+1)/(n+1) = {term(step.before, 3)} + {c}·{number(told['prior'], 2)}"
-        terms += f"·√{visits + 1:.0f}/{tries + 1:.0f}"
+        terms += f"·√({visits + 1:.0f})/{tries + 1:.0f}"
     elif tries:
         terms = f"UCB Q + c·√(ln N/n) = {term(step.before, 3)} + {c}·√(ln {visits:.0f}/{tries:.0f})"
     else:
