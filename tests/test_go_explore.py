@@ -1,5 +1,7 @@
 """Go-Explore: its archive's rules, its routes, and its workers."""
 
+import copy
+
 import gymnasium as gym
 import numpy as np
 import psutil
@@ -8,22 +10,35 @@ import pytest
 from rlterm import Error, Session
 from rlterm.agents.search.archive import Archive
 from rlterm.agents.search.explorer import Find, Report, shrink
+from rlterm.core.random import generator
 from tests.support import assert_same
 
 
 def report(actions, *finds):
-    finds = [Find(key, score, length, 0, b"") for key, score, length in finds]
+    finds = [Find(key, score, length, 0, score, b"") for key, score, length in finds]
     return Report(np.array(actions, np.uint8), None, None, list({find.key for find in finds}), finds, None, False)
 
 
 def test_a_cell_keeps_the_higher_score_and_then_the_shorter_route():
-    archive = Archive(Find(0, 0.0, 0, 0, b""), 9)
+    archive = Archive(Find(0, 0.0, 0, 0, 0, b""), 9)
     assert archive.absorb(report([1, 2, 3, 4], (7, 0, 1), (8, 0, 3)), -1, 0) == (2, 0)
     assert archive.route(2) == [1, 2, 3]
     assert archive.absorb(report([5, 5], (8, 0, 2), (7, 0, 3)), archive.cells["tip"][1], 1) == (0, 1)
     assert (archive.route(1), archive.route(2)) == ([1], [1, 5])
     assert archive.absorb(report([6, 6, 6], (7, 100, 5)), archive.cells["tip"][2], 2) == (0, 1)
     assert archive.route(archive.champion()) == [1, 5, 6, 6, 6]
+
+
+def test_a_region_is_chosen_by_its_rank_and_starts_however_many_cells_it_has():
+    archive = Archive(Find(0, 0.0, 0, 0, 0, b""), 9)
+    archive.absorb(report([1] * 4, (1, 5000, 1), (2, 100, 2), (3, 100, 3), (4, 100, 4)), -1, 0)
+    archive.cells["seen"][:], rng = (0, 0, 0, 1, 1), generator(0, "")
+    archive.regions["starts"][:] = 0, 2, 0
+    weights = np.array([1 / 9, 1 / 3, 1 / 3])
+    expected = np.repeat(weights / weights.sum(), (1, 1, 3)) * (1, 1, 0.5, 0.25, 0.25)
+    choices = [copy.deepcopy(archive).choose(3.0, rng) for _ in range(2000)]
+    assert all(each.region_chance * each.cell_chance == pytest.approx(expected[each.cell]) for each in choices)
+    assert np.bincount([each.cell for each in choices]) / 2000 == pytest.approx(expected, abs=0.03)
 
 
 def test_a_pixel_cell_is_the_screen_in_blocks_and_shades():

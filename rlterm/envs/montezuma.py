@@ -29,11 +29,14 @@ def room(ram: Array) -> int:
     return int(ram[LEVEL]) * ROOMS + int(ram[ROOM]) % ROOMS
 
 
+def stage(ram: Array) -> bytes:
+    return bytes((ram[LEVEL], ram[ROOM], ram[INVENTORY]))
+
+
 def situation(ram: Array, columns: int, rows: int) -> bytes:
-    """Where the player is, on a grid over the room, and what has been picked up."""
+    """The stage, what is left in the room, and where the player is on a grid over it."""
     cells = ram.tobytes()
-    place = cells[X] * columns // 160, cells[Y] % 128 * rows // 128
-    return bytes((cells[LEVEL], cells[ROOM], cells[INVENTORY], cells[OBJECTS], *(each % 256 for each in place)))
+    return stage(ram) + bytes((cells[OBJECTS], cells[X] * columns // 160 % 256, cells[Y] % 128 * rows // 128))
 
 
 def summarise(ram: Array) -> Array:

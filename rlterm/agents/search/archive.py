@@ -1,12 +1,14 @@
 """Go-Explore's archive: for each cell, the best known way into it and the emulator's state on arrival."""
 
 import itertools
+from typing import NamedTuple
 
 import numpy as np
 
 from rlterm.agents.search.explorer import ENDED, Find, Report
 from rlterm.core.arrays import Array, State, fill, require_indices
 from rlterm.core.errors import require
+from rlterm.core.random import Random
 
 NO_MOVE = -1
 _CELL: dict[str, type] = {
@@ -15,8 +17,11 @@ _CELL: dict[str, type] = {
     "length": np.int64,  # of its route
     "tip": np.int64,  # its route's last move
     "room": np.int64,
+    "region": np.int64,  # its row in the table of regions
     "seen": np.int64,  # explorations that have set out from it or passed through it
 }
+# A region's cells have the same score and lie in one part of the game.
+_REGION: dict[str, type] = {"region_key": np.int64, "region_score": np.float64, "starts": np.int64}
 # Routes share their beginnings, so each move names the one before.
 _MOVE: dict[str, type] = {"action": np.uint8, "previous": np.int64}
 
@@ -58,18 +63,39 @@ def split(state: State, count: int) -> list[bytes]:
     return [data[start:end] for start, end in itertools.pairwise([0, *ends])]
 
 
+class Choice(NamedTuple):
+    cell: int
+    seen: int
+    region_chance: float
+    cell_chance: float  # within its region
+
+
+def _draw(weights: Array, rng: Random) -> tuple[int, float]:
+    sums = weights.cumsum()
+    drawn = int(sums.searchsorted(rng.uniform() * sums[-1], "right"))
+    return drawn, float(weights[drawn] / sums[-1])
+
+
 class Archive:
     def __init__(self, first: Find, actions: int) -> None:
-        self.cells, self.moves, self._actions = Columns(_CELL), Columns(_MOVE), actions
-        self.consoles: list[bytes] = []
-        self._places: dict[int, int] = {}
+        self.cells, self.regions, self.moves = Columns(_CELL), Columns(_REGION), Columns(_MOVE)
+        self.consoles, self._actions = list[bytes](), actions
+        self._places, self._region_places = dict[int, int](), dict[int, int]()
         self._keep(first, NO_MOVE)
 
-    def weights(self, greed: float) -> Array:
-        """Rarity, times a liking for high scores that spans a factor of `greed`."""
-        score = self.cells["score"]
-        standing = (score - score.max()) / (np.ptp(score) or 1)
-        return np.asarray(greed**standing / (1 + self.cells["seen"]) * (self.cells["key"] != ENDED))
+    def choose(self, greed: float, rng: Random) -> Choice:
+        """A region with a high score and few starts, and then one of its cells that has seldom been seen."""
+        cells, regions = self.cells, self.regions
+        rarity = (cells["key"] != ENDED) / (1 + cells["seen"])
+        inhabited = np.flatnonzero(np.bincount(cells["region"], rarity))
+        better_scores = np.unique(-regions["region_score"][inhabited], return_inverse=True)[1]
+        drawn, region_chance = _draw(greed ** -better_scores.astype(float) / (1 + regions["starts"][inhabited]), rng)
+        members = np.flatnonzero(cells["region"] == inhabited[drawn])
+        member, cell_chance = _draw(rarity[members], rng)
+        choice = Choice(cell := int(members[member]), int(cells["seen"][cell]), region_chance, cell_chance)
+        cells["seen"][cell] += 1
+        regions["starts"][inhabited[drawn]] += 1
+        return choice
 
     def absorb(self, report: Report, tip: int, length: int) -> tuple[int, int]:
         """Take in an exploration that extended a route. Returns how many cells were new, and how many bettered."""
@@ -97,8 +123,15 @@ class Archive:
             cells["seen"][place] = 0
         for name in ("key", "score", "length", "room"):
             cells[name][place] = getattr(find, name)
-        cells["tip"][place], self.consoles[place] = tip, find.console
+        cells["tip"][place], cells["region"][place], self.consoles[place] = tip, self._region(find), find.console
         return True
+
+    def _region(self, find: Find) -> int:
+        regions = self.regions
+        if (place := self._region_places.setdefault(find.region, regions.size)) == regions.size:
+            regions.resize(place + 1)
+            regions["region_key"][place], regions["region_score"][place] = find.region, find.score
+        return place
 
     def champion(self) -> int:
         """The cell with the highest score, and among those the shortest route."""
@@ -113,15 +146,18 @@ class Archive:
         return list(self.moves["action"][moves[-2::-1]].tolist())
 
     def state(self) -> State:
-        return {**self.cells.state(), **self.moves.state(), **joined(self.consoles)}
+        return {**self.cells.state(), **self.regions.state(), **self.moves.state(), **joined(self.consoles)}
 
     def restore(self, state: State) -> None:
-        self.cells.restore(state)
-        self.moves.restore(state)
+        for table in (self.cells, self.regions, self.moves):
+            table.restore(state)
         self.consoles = split(state, self.cells.size)
         self._places = {key: place for place, key in enumerate(self.cells["key"].tolist())}
+        self._region_places = {key: place for place, key in enumerate(self.regions["region_key"].tolist())}
         require(0 < len(self._places) == self.cells.size and self.cells["seen"].min() >= 0, "a cell")
         require(np.isfinite(self.cells["score"]).all() and self.cells["key"][0] != ENDED, "a cell")
+        require_indices(self.cells["region"], self.regions.size, "a cell's region")
+        require(self.regions["starts"].min() >= 0 and np.isfinite(self.regions["region_score"]).all(), "a region")
         require_indices(self.cells["tip"], self.moves.size, "a route's end", NO_MOVE)
         require_indices(self.moves["previous"], np.arange(self.moves.size), "a route", NO_MOVE)
         require_indices(self.moves["action"], self._actions, "a route's action")

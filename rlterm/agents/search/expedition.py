@@ -30,11 +30,11 @@ class Plan(NamedTuple):
     score: float
     length: int
     seed: int
-    cell: int
     tip: int
+    cell: int
     seen: int
-    weight: float
-    total_weight: float
+    region_chance: float
+    cell_chance: float
 
 
 class Crew:
@@ -65,7 +65,8 @@ class Expedition:
     def __init__(self, rules: Rules, seed: int) -> None:
         self.rules, self.rng, self._explorer = rules, generator(seed, "expedition"), Explorer(rules)
         emulator = self._explorer.emulator
-        self.archive = Archive(self._explorer.find(_FIRST_KEY, 0.0, 0, emulator.ale.getRAM()), len(rules.buttons))
+        first = self._explorer.find(_FIRST_KEY, _FIRST_KEY, 0.0, 0, emulator.ale.getRAM())
+        self.archive = Archive(first, len(rules.buttons))
         self.screen = emulator.observation.copy()  # where the latest exploration ended
         self._plans, self._era = deque[Plan](), 0
         self._crew: Crew | None = None
@@ -81,13 +82,10 @@ class Expedition:
         return plan, report, *self.archive.absorb(report, plan.tip, plan.length)
 
     def _plan(self, greed: float) -> Plan:
-        cells, weights = self.archive.cells, self.archive.weights(greed)
-        sums = weights.cumsum()
-        cell = int(sums.searchsorted(self.rng.uniform() * sums[-1], "right"))
-        score, length, tip, seen = (cells[name][cell].item() for name in ("score", "length", "tip", "seen"))
-        cells["seen"][cell] += 1
-        seed = self.rng.below(2**53)
-        return Plan(self.archive.consoles[cell], score, length, seed, cell, tip, seen, weights[cell], sums[-1])
+        archive = self.archive
+        choice = archive.choose(greed, self.rng)
+        score, length, tip = (archive.cells[name][choice.cell].item() for name in ("score", "length", "tip"))
+        return Plan(archive.consoles[choice.cell], score, length, self.rng.below(2**53), tip, *choice)
 
     def _report(self, method: Method, workers: int) -> Report:
         """On the oldest plan."""
@@ -127,5 +125,5 @@ class Expedition:
         require(len(terms) <= AHEAD and np.isfinite(terms).all(), "a planned exploration")
         rows = zip(split(part("plans", state), len(terms)), *terms.T, strict=True)
         self._plans = deque(Plan(*(kind(each) for kind, each in zip(kinds, row, strict=True))) for row in rows)
-        stops = self.rules.limit, 2**53, self.archive.cells.size, self.archive.moves.size - NO_MOVE
-        require_indices(terms[:, 1:5] - (0, 0, 0, NO_MOVE), stops, "a planned exploration")
+        stops = self.rules.limit, 2**53, self.archive.moves.size - NO_MOVE, self.archive.cells.size
+        require_indices(terms[:, 1:5] - (0, 0, NO_MOVE, 0), stops, "a planned exploration")

@@ -15,6 +15,7 @@ from rlterm.envs.emulator import Emulator, Rules
 
 ENDED = -1  # the cell of every state in which a life or the game has just been lost
 _DOOMED = 8  # moves before a lost life, such as those of a fall, that are no place to return to
+_REGION_PICTURE = 3, 3, 8  # columns, rows and shades
 _MOST_CONSOLE_BYTES = 2**20
 
 
@@ -43,6 +44,7 @@ class Find(NamedTuple):
     score: float
     length: int
     room: int
+    region: int
     console: bytes
 
 
@@ -70,6 +72,10 @@ def shrink(screen: Array, shades: int, out: Array) -> None:
             out[row, column] = total * shades // (256 * (bottom - top) * (right - left))
 
 
+def _key(appearance: bytes, score: float = 0) -> int:
+    return xxh3_64_intdigest(appearance, int(score) % 2**32) >> 1
+
+
 def pack(emulator: Emulator) -> bytes:
     return zlib.compress(emulator.console().data, 1)
 
@@ -91,17 +97,23 @@ class Explorer:
         self._reported: dict[int, tuple[float, int]] = {}
         self._era = 0
 
-    def cell(self, ram: Array, score: float, method: Method) -> int:
-        """A picture this coarse does not show what has been picked up, so the score is part of its cell."""
-        if method.from_ram:
-            return xxh3_64_intdigest(montezuma.situation(ram, method.columns, method.rows)) >> 1
+    def _picture(self, columns: int, rows: int, shades: int, score: float) -> int:
+        """A picture this coarse does not show what has been picked up, so the score is part of its key."""
         self.emulator.ale.getScreenGrayscale(self._grey)
-        shrink(self._grey, method.shades, small := np.empty((method.rows, method.columns), np.uint8))
-        return xxh3_64_intdigest(small.data, int(score) % 2**32) >> 1
+        shrink(self._grey, shades, small := np.empty((rows, columns), np.uint8))
+        return _key(small.tobytes(), score)
 
-    def find(self, key: int, score: float, length: int, ram: Array) -> Find:
+    def cell(self, ram: Array, score: float, method: Method) -> int:
+        if method.from_ram:
+            return _key(montezuma.situation(ram, method.columns, method.rows))
+        return self._picture(method.columns, method.rows, method.shades, score)
+
+    def region(self, ram: Array, score: float, method: Method) -> int:
+        return _key(montezuma.stage(ram), score) if method.from_ram else self._picture(*_REGION_PICTURE, score)
+
+    def find(self, key: int, region: int, score: float, length: int, ram: Array) -> Find:
         room = montezuma.room(ram) if self.emulator.rules.game == montezuma.GAME else 0
-        return Find(key, score, length, room, pack(self.emulator))
+        return Find(key, score, length, room, region, pack(self.emulator))
 
     def explore(self, start: Start, method: Method, era: int) -> Report:
         """A new `era` means that the archive has been replaced."""
@@ -127,7 +139,7 @@ class Explorer:
             passed.append(key)
             if (score, -length) > bests.get(key, (-np.inf, 0)):
                 bests[key] = score, -length
-                finds.append(self.find(key, score, length, ram))
+                finds.append(self.find(key, self.region(ram, score, method), score, length, ram))
             if ended:
                 break
 

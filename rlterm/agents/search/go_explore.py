@@ -19,9 +19,9 @@ from rlterm.envs import montezuma
 from rlterm.envs.atari import Atari
 from rlterm.envs.task import Task
 
-OPERANDS = ("cell", "cell_score", "seen", "weight", "total_weight", "moves", "ended", "new", "bettered", "cells")
+OPERANDS = ("cell", "cell_score", "seen", "region_chance", "cell_chance", "moves", "ended", "new", "bettered", "cells")
 SCORE = "score found"
-_RAM_GRID = 13, 10  # squares of about 12 pixels
+_RAM_GRID = 20, 10  # columns narrow enough to fit between two laser gates
 
 
 @dataclass(frozen=True)
@@ -35,7 +35,7 @@ class GoExploreSettings(Settings):
     shades: int = setting(8, "of grey, in a cell made from pixels", 2, 256, fixed=True)
     moves: int = setting(100, "the most that one exploration takes", 1, 10_000, fixed=True)
     repeat: float = setting(0.92, "chance that a random move repeats the one before", 0, 1, fixed=True)
-    greed: float = setting(30.0, "how many times likelier the best score's cells are chosen than the worst's", 1, 1e12)
+    greed: float = setting(3.0, "how many times likelier a region is chosen than one with the next score down", 1, 1e6)
     workers: int = setting(0, "processes that explore, or 0 for one on each core; the result is the same", 0, AHEAD)
 
 
@@ -61,7 +61,7 @@ class GoExplore(Agent):
     unit = "exploration"
     lap, lap_length = "round", AHEAD
     acts = False
-    dashboard = ("archive", "rooms")
+    dashboard = ("archive",)
     task: Atari
 
     def __init__(self, task: Atari, settings: GoExploreSettings, seed: int) -> None:
@@ -142,15 +142,21 @@ class GoExplore(Agent):
             ("a search result, not a learned policy", "dim"),
             f"{plural(cells.size, 'cell')} from {source}",
         ]
-        return Note(lines, title=f"archive · {brief(int(self._moves[0]))} moves tried")
+        parts = [Note(lines), *self._level_maps()[:1]]
+        return Stack(parts, title=f"archive · {brief(int(self._moves[0]))} moves tried")
 
     def rooms_panel(self) -> Figure:
         """The cells found in each room of Montezuma's Revenge, with the best route's end marked."""
+        absent = Note([("Only Montezuma's Revenge has a map of rooms.", "dim")])
+        return Stack(self._level_maps() or [absent], title="rooms")
+
+    def _level_maps(self) -> list[Figure]:
+        """The latest level first."""
         if not self._has_rooms:
-            return Note([("Only Montezuma's Revenge has a map of rooms.", "dim")], title="rooms")
+            return []
         archive = self.expedition.archive
         levels, rooms = np.divmod(archive.cells["room"], montezuma.ROOMS)
-        best, maps = archive.champion(), []
+        best, maps = archive.champion(), list[Figure]()
         for level in np.unique(levels)[::-1]:
             counts, blocked = np.zeros((4, 9), np.int64), np.full((4, 9), " ")
             pyramid = tuple(np.transpose(montezuma.PYRAMID))
@@ -159,11 +165,11 @@ class GoExplore(Agent):
             marked = montezuma.PYRAMID[rooms[best]] if levels[best] == level else None
             caption = f"level {level + 1}: cells in {plural(int(np.count_nonzero(counts)), 'room')}"
             maps.append(Field(counts, blocked=blocked, marked=marked, caption=caption))
-        return Stack(maps, title="rooms")
+        return maps
 
 
 def operands(plan: Plan, report: Report, new: int, bettered: int) -> tuple[float, ...]:
-    choice = plan.cell, plan.score, plan.seen, plan.weight, plan.total_weight
+    choice = plan.cell, plan.score, plan.seen, plan.region_chance, plan.cell_chance
     return *choice, len(report.actions), report.ended, new, bettered
 
 
@@ -173,5 +179,5 @@ def explanation(told: dict[str, float], gain: float) -> Explanation:
         f"made {plural(int(told['moves']), 'move')}{' to an end' * int(told['ended'])}: "
         f"{told['new']:.0f} new, {told['bettered']:.0f} bettered{f', best score +{number(gain)}' * bool(gain)}"
     )
-    numbers = f"{term(told['weight'], 4)} / {term(told['total_weight'], 4)}"
-    return Explanation(story, "chance = W/ΣW, W = liking/(1+seen)", numbers, told["weight"] / told["total_weight"])
+    region, cell = told["region_chance"], told["cell_chance"]
+    return Explanation(story, "chance = P(region)·P(cell|region)", f"{term(region, 4)}·{term(cell, 4)}", region * cell)
