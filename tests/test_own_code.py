@@ -36,6 +36,38 @@ def test_an_own_agent_gets_everything(env, edits):
     assert session.evaluate(200).mean > 0.4
 
 
+@pytest.mark.parametrize(
+    ("table", "entry"),
+    [
+        ("defaultdict(lambda: defaultdict(float))", "[s][a]"),
+        ("{s: dict.fromkeys(range(4), 0.0) for s in range(16)}", "[s][a]"),
+        ("[[0.0] * 4 for _ in range(16)]", "[s][a]"),
+        ("[defaultdict(float) for _ in range(16)]", "[s][a]"),
+        ("defaultdict(float)", "[s, a]"),
+    ],
+)
+def test_every_kind_of_table_is_read_as_it_is(table, entry):
+    Path("kinds.py").write_text(
+        f"from collections import defaultdict\nclass A:\n    def __init__(self): self.q = {table}\n"
+        f"    def act(self, s): return 2\n    def learn(self, s, a, r, s2, done): self.q{entry} += 1\n"
+    )
+    session = Session("frozenlake", "kinds.py")
+    session.train(steps=200)
+    assert (session.q == session.agent.visits).all() and session.policy()(0) == 2
+    with pytest.raises(ValueError, match="read-only"):
+        session.q[0] = 1
+
+
+def test_a_table_that_cannot_be_read_is_not_played():
+    Path("named.py").write_text(
+        "class A:\n    def __init__(self): self.q = {}\n"
+        "    def act(self, s): return 2\n    def learn(self, s, a, r, s2, done): self.q[f'{s} {a}'] = 1\n"
+    )
+    session = Session("frozenlake", "named.py")
+    session.train(steps=20)
+    assert session.q is None and session.policy()(0) == 2 and "keeps no table" in str(session.show())
+
+
 def test_constructor_defaults_are_settings():
     session = Session("frozenlake", example("my_agent.py"), alpha=0.5)
     session.tune(epsilon=0)

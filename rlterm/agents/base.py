@@ -47,11 +47,7 @@ class Agent(ABC):
         self.start_tape()
 
     def start_tape(
-        self,
-        operands: Sequence[str] = (),
-        series: Sequence[str] = (),
-        stride: int = 1,
-        gauge_every: int = 256,
+        self, operands: Sequence[str] = (), series: Sequence[str] = (), stride: int = 1, gauge_every: int = 256
     ) -> None:
         """Name the agent's own columns (`tape.extra`) and curves. `stride` is the steps in one round."""
         self.operands, self.series, self.stride = tuple(operands), (*tape.SERIES, *series), stride
@@ -194,11 +190,7 @@ class Agent(ABC):
 
     def curves(self) -> list[Series]:
         """The curves worth a sparkline, the most telling first."""
-        shown = [
-            self.curve("return", self.task.score),
-            self.curve("epsilon"),
-            self.curve("error", "TD error"),
-        ]
+        shown = [self.curve("return", self.task.score), self.curve("epsilon"), self.curve("error", "TD error")]
         return shown + [self.curve(name) for name in self.series[len(tape.SERIES) :]]
 
     def columns(self) -> dict[str, int]:

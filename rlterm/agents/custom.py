@@ -15,7 +15,7 @@ from rlterm.agents.interaction import Interacting
 from rlterm.agents.policy import Policy, TablePolicy
 from rlterm.agents.tabular import tables
 from rlterm.core import freeze
-from rlterm.core.arrays import Array, State
+from rlterm.core.arrays import Array, State, read_only
 from rlterm.core.compiled import kernel
 from rlterm.core.errors import Error
 from rlterm.core.figures import Explanation, Series
@@ -49,7 +49,6 @@ class Custom(Interacting, tables.Tables):
         self._learn_size, self._wants_done = len(taken), taken[4:] == ["done"]  # `done` means either kind of end
         self._visits = np.zeros((task.states, len(task.actions)), np.int64)
         self.visits = self._visits if task.states else None
-        self.dashboard = ("values",) if self.q is None else ("values", "q", "visits")
         self.start_tape(task.variables, [tables.DISTANCE], gauge_every=max(256, task.states))
         self.memory()  # refuse at once an agent that could not be saved
 
@@ -78,29 +77,30 @@ class Custom(Interacting, tables.Tables):
 
     @property
     def q(self) -> Array | None:
-        """The agent's table, if it keeps one as `q` or `Q`. A dict of rows or of pairs is read into a copy."""
+        """The agent's table, if it keeps one as `q` or `Q`. A dict or a list is read into a copy."""
         table, shape = self._table, self._visits.shape
-        if isinstance(table, dict) and self.task.states:
-            entries, table = table, np.zeros(shape)
-            with contextlib.suppress(IndexError, ValueError, TypeError):
-                for key, value in entries.items():
-                    table[key] = value
-        elif isinstance(table, list):
-            with contextlib.suppress(ValueError, TypeError):
-                table = np.array(table, float)
+        if isinstance(table, dict | list) and self.task.states:
+            try:
+                table = read_only(_as_array(table, shape))
+            except (IndexError, ValueError, TypeError):
+                return None
         return table if isinstance(table, np.ndarray) and table.shape == shape else None
 
     @property
     def v(self) -> Array | None:
-        return None if (q := self.q) is None else np.asarray(q.max(axis=1))
+        return None if (q := self.q) is None else read_only(q.max(axis=1))
+
+    @property
+    def dashboard(self) -> tuple[str, ...]:  # type: ignore[override]
+        return ("values",) if self.q is None else ("values", "q", "visits")
 
     def entry(self, state: int, action: int) -> float:
-        """One value, without reading a whole dict."""
+        """One value, without reading a whole dict or adding to a defaultdict."""
         table = self._table
         try:
-            if isinstance(table, dict):
-                return float(table[state][action] if state in table else table.get((state, action), 0))
-            return float(table[state][action])
+            if isinstance(table, dict) and state not in table:
+                return float(table.get((state, action), 0))
+            return float(row.get(action, 0) if isinstance(row := table[state], dict) else row[action])
         except (LookupError, TypeError):
             return 0.0
 
@@ -232,6 +232,19 @@ class Custom(Interacting, tables.Tables):
         return Explanation(
             self.story(step), f"{name}.learn moved {entry} from {number(step.before, 5)} to {number(step.after, 5)}"
         )
+
+
+def _as_array(entries: dict[Any, Any] | list[Any], shape: tuple[int, ...]) -> Array:
+    """From rows by state, each a sequence or a dict, or from values by (state, action)."""
+    table = np.zeros(shape)
+    for key, value in entries.items() if isinstance(entries, dict) else enumerate(entries):
+        if isinstance(value, dict):
+            table[key, list(value)] = list(value.values())
+        elif np.shape(value) == table[key].shape:
+            table[key] = value
+        else:
+            raise ValueError(key)
+    return table
 
 
 class _OwnPolicy(Policy):

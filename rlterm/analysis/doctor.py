@@ -176,13 +176,9 @@ def one_action(run: Patient) -> Iterator[Finding]:
     if counts.max() >= 0.995 * len(greedy) and run.shortfall:
         name = run.task.actions[int(counts.argmax())]
         evidence = f"{counts.max():,} of the last {len(greedy):,} greedy choices were {name}."
-        fix = (
-            f"{run.new} policy=control"
-            if run.settings.get("policy") == "sign"
-            else "tune epsilon=0.5"
-            if run.learns
-            else "show values"
-        )
+        fix = "tune epsilon=0.5" if run.learns else "show values"
+        if run.settings.get("policy") == "sign":
+            fix = f"{run.new} policy=control"
         yield Finding("One action is always chosen.", f"{evidence} {run.shortfall}", fix)
 
 

@@ -45,10 +45,7 @@ def interval(returns: Array) -> tuple[float, float]:
     count, mean = len(returns), float(returns.mean())
     if np.isin(returns, (0, 1)).all():
         pull = 1.96**2 / count
-        centre, half = (
-            (mean + pull / 2) / (1 + pull),
-            math.sqrt(pull * (mean * (1 - mean) + pull / 4)) / (1 + pull),
-        )
+        centre, half = ((mean + pull / 2) / (1 + pull), math.sqrt(pull * (mean * (1 - mean) + pull / 4)) / (1 + pull))
         return min(mean, max(0.0, centre - half)), max(mean, min(1.0, centre + half))
     half = float(half_width(returns))
     return mean - half, mean + half

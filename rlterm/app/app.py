@@ -22,12 +22,7 @@ from rlterm.link.client import HostLostError, Link
 from rlterm.link.wire import Line, Message
 
 _ALWAYS = [(":", "", "console"), ("?", "", "help"), ("q", "", "quit")]
-_TYPING = [
-    ("enter", "", "run"),
-    ("tab", "", "complete"),
-    ("↑↓", "", "history"),
-    ("escape", "", "back to the keys"),
-]
+_TYPING = [("enter", "", "run"), ("tab", "", "complete"), ("↑↓", "", "history"), ("escape", "", "back to the keys")]
 _RUNNING = [("ctrl+c", "", "interrupt")]
 _SLOW_SECONDS = 0.4
 
@@ -186,10 +181,7 @@ class Playground(App[None]):
         self._log_lines.settle()
         if echo:
             self._log_lines.add([[(">>> ", "bright_black"), (printable(line.rpartition("\n")[2]), "bold")]])
-        before, timer = (
-            self.link.connection,
-            self.set_timer(_SLOW_SECONDS, lambda: self._repaint_console(slow=True)),
-        )
+        before, timer = (self.link.connection, self.set_timer(_SLOW_SECONDS, lambda: self._repaint_console(slow=True)))
         try:
             reply = await self.link.execute(line, (self.size.width - 2, self.size.height - 5))
         except HostLostError:

@@ -36,8 +36,7 @@ class Picker(ModalScreen[None]):
 
     def compose(self) -> ComposeResult:
         yield Static(
-            Text.assemble((" rlterm ", "bold reverse"), " reinforcement learning, one step at a time"),
-            id="title",
+            Text.assemble((" rlterm ", "bold reverse"), " reinforcement learning, one step at a time"), id="title"
         )
         yield self._list
         hints = [("enter", "open"), ("1-9", "pick"), ("n", "new run"), (":", "console"), ("q", "quit")]

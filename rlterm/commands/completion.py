@@ -41,19 +41,12 @@ def _arguments(viewer: Viewer, name: str, earlier: list[str], word: str) -> Iter
     files = glob.glob(f"{glob.escape(word)}*") if word else []  # noqa: PTH207
     if name == "new":
         if len(earlier) < 2:
-            return [
-                *(catalog.ALGORITHMS if earlier else SHORT_NAMES),
-                *(f for f in files if f.endswith(".py")),
-            ]
+            return [*(catalog.ALGORITHMS if earlier else SHORT_NAMES), *(f for f in files if f.endswith(".py"))]
         built_in = spelling(earlier[1]) in catalog.ALGORITHMS
         settings = catalog.algorithm(earlier[1])[1].settings_class.rules() if built_in else ()
         return [f"{setting}=" for setting in (*settings, "seed", "name", "env.map", "env.size", "env.is_slippery")]
     if name in ("open", "compare"):
-        return [
-            *places.saved(),
-            *places.examples(),
-            *(file for file in files if file.endswith(places.SUFFIX)),
-        ]
+        return [*places.saved(), *places.examples(), *(file for file in files if file.endswith(places.SUFFIX))]
     if name in ("help", "check"):
         return COMMANDS if name == "help" else catalog.ALGORITHMS
     session = viewer.session

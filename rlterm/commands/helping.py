@@ -19,11 +19,7 @@ def _glossary(entries: dict[str, str]) -> Sheet:
 
 def _overview(viewer: Viewer) -> Figure:
     rows: list[list[Phrase]] = [
-        [
-            (f"{each.name} {each.usage}", "cool"),
-            (each.key if viewer.kind == "app" else "", "accent"),
-            each.summary,
-        ]
+        [(f"{each.name} {each.usage}", "cool"), (each.key if viewer.kind == "app" else "", "accent"), each.summary]
         for group in GROUPS
         for each in COMMANDS.values()
         if each.group == group

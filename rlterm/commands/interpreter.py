@@ -39,12 +39,7 @@ class Interpreter:
         for name in COMMANDS:
             self.scope[name] = call = partial(self._call, name)
             vars(call).update(command=name, __doc__=COMMANDS[name].help)
-        self.scope |= {
-            "break_when": self.scope["break"],
-            "exit": _exit,
-            "input": _no_input,
-            "open": self._open,
-        }
+        self.scope |= {"break_when": self.scope["break"], "exit": _exit, "input": _no_input, "open": self._open}
         self.scope["__command__"] = lambda line: self._display(self._command(line))
         self._inputs = itertools.count(1)
 

@@ -17,8 +17,7 @@ STOPS = (
     Stop("First, a frozen lake and an agent that knows nothing.", "new frozenlake q-learning"),
     Stop("The agent (@) seeks G. Holes end the episode, and the ice is slippery.", "step"),
     Stop(
-        "That was a real update, and with no reward yet it was all zeros. Set a trap for the first.",
-        "break reward > 0",
+        "That was a real update, and with no reward yet it was all zeros. Set a trap for the first.", "break reward > 0"
     ),
     Stop("Training will stop on exactly that step.", "train"),
     Stop("The goal, and the first value in the table. Nothing here is final: undo it.", "back"),
@@ -29,8 +28,7 @@ STOPS = (
     Stop("No policy does much better on this ice. See it walk.", "watch"),
     Stop("It leans into walls to stay clear of holes. Everything is also Python.", "q[14]"),
     Stop(
-        "Those are the four values beside the goal. Pixels take a network: here is a trained one.",
-        "open example-pong",
+        "Those are the four values beside the goal. Pixels take a network: here is a trained one.", "open example-pong"
     ),
     Stop("It learned from the screen and the score alone. It has the right paddle.", "watch"),
 )

@@ -42,16 +42,9 @@ class Workspace:
         if self.current is None:
             return {}
         session, job = self.current, self.job
-        return {
-            **{
-                "name": self.path.stem,
-                "path": str(self.path),
-                "env": session.task.name,
-                "algo": session.algo,
-            },
-            **{"steps": session.steps, "episodes": session.episodes, "seconds": session.seconds},
-            **{"status": "training" if job else "idle", "share": job.share if job else 1.0},
-        }
+        names = {"name": self.path.stem, "path": str(self.path), "env": session.task.name, "algo": session.algo}
+        counts = {"steps": session.steps, "episodes": session.episodes, "seconds": session.seconds}
+        return {**names, **counts, "status": "training" if job else "idle", "share": job.share if job else 1.0}
 
     # Which session
 

@@ -38,6 +38,12 @@ def require_indices(array: Array, stop: ArrayLike, what: str, start: int = 0) ->
     require(np.all((array >= start) & (np.less(array, stop))), what)
 
 
+def read_only(copy: Array) -> Array:
+    """For a table worked out from what the agent keeps: an edit to it would be lost, so it is refused."""
+    copy.flags.writeable = False
+    return copy
+
+
 def record(names: tuple[str, ...], cells: Array) -> Any:
     """The first cells of an array under names, which kernels and Python both read and write."""
     dtype = np.dtype((np.record, [(name, cells.dtype) for name in names]))

@@ -18,12 +18,7 @@ from rlterm.envs.model import Model, build_model
 from rlterm.envs.task import Task
 from rlterm.envs.worlds import Env
 
-LEGEND: dict[str, tuple[str, Tone]] = {
-    "F": ("·", "dim"),
-    "H": ("○", "cool"),
-    "G": ("G", "good"),
-    "S": ("S", ""),
-}
+LEGEND: dict[str, tuple[str, Tone]] = {"F": ("·", "dim"), "H": ("○", "cool"), "G": ("G", "good"), "S": ("S", "")}
 _MAP_SOURCES = ("map", "desc", "size", "map_name")
 _LAZY_CELLS = 20_000
 
@@ -45,10 +40,7 @@ class Lake(Task):
         self.schedule = [real("each reward", reward, -1e9, 1e9) for reward in schedule]
         self.rewards = min(self.schedule), max(self.schedule)
         self.score = "success" if self.schedule == [1, 0, 0] else "return"
-        self.observation_space, self.action_space = (
-            gym.spaces.Discrete(self.tiles.size),
-            gym.spaces.Discrete(4),
-        )
+        self.observation_space, self.action_space = (gym.spaces.Discrete(self.tiles.size), gym.spaces.Discrete(4))
         self.path = self._shortest_path()
         self.episodes = 1000 if self.path <= 14 else 100
         resolved = {
@@ -130,12 +122,7 @@ class _LazyTable(dict[int, Any]):
 
     def __missing__(self, s: int) -> Any:
         model = self.model
-        columns = (
-            model.probability[s],
-            model.next_state[s],
-            model.reward[s],
-            model.successor[s] == len(model.reward),
-        )
+        columns = (model.probability[s], model.next_state[s], model.reward[s], model.successor[s] == len(model.reward))
         actions = zip(*(column.tolist() for column in columns), strict=True)
         return {a: list(zip(*outcomes, strict=True)) for a, outcomes in enumerate(actions)}
 

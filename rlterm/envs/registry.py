@@ -98,11 +98,7 @@ def _resolve(name: str) -> tuple[str, EnvSpec, dict[str, Any]]:
         if spelling(env_id) not in map(spelling, gym.registry):
             importlib.import_module(plugin)
     env_id = find(env_id, [*SHORT_NAMES, *gym.registry], "environment")
-    return (
-        f"{module}:{env_id}" if module else short if short in SHORT_NAMES else env_id,
-        gym.spec(env_id),
-        preset,
-    )
+    return (f"{module}:{env_id}" if module else short if short in SHORT_NAMES else env_id, gym.spec(env_id), preset)
 
 
 def _spelt(args: Mapping[str, Any], spec: EnvSpec, own: tuple[str, ...]) -> dict[str, Any]:

@@ -16,11 +16,7 @@ _LEAVE = ("q", "escape", "c-c", "c-d", "enter")
 
 
 async def show_live(link: Link) -> None:
-    control, bindings, pressed = (
-        FormattedTextControl("", show_cursor=False),
-        KeyBindings(),
-        asyncio.Queue[str](),
-    )
+    control, bindings, pressed = (FormattedTextControl("", show_cursor=False), KeyBindings(), asyncio.Queue[str]())
     app = Application[None](Layout(Window(control, dont_extend_height=True)), key_bindings=bindings)
     app.ttimeoutlen = 0.05
     offered: keys.Keys = []
@@ -43,9 +39,7 @@ async def show_live(link: Link) -> None:
                 view = await link.view(size(), seen)
                 seen, offered = view["version"], view["keys"]
                 footer = keys.footer(
-                    [key for key in offered if key[0] != "escape"],
-                    [("q", "", "back to the prompt")],
-                    size()[0],
+                    [key for key in offered if key[0] != "escape"], [("q", "", "back to the prompt")], size()[0]
                 )
                 control.text = ANSI("\n".join(map(terminal.ansi, [*view["body"], footer])))
                 app.invalidate()

@@ -68,4 +68,6 @@ class Training(Shown):
         line: list[Phrase] = [f"Trained {plural(self.steps, agent.unit)} in {duration(self.seconds)}"]
         if not self.ending and (curve := agent.curves()[0]).steps.size:
             line += [f"; {curve.name} lately ", (number(curve.recent()), "strong")]
+            if (epsilon := agent.tape.now.epsilon) >= 0.1:  # the greedy policy may be far better
+                line.append(f", with epsilon {number(epsilon, 2)}")
         return Note([[*line, "; ", (self.ending, "accent")] if self.ending else line])

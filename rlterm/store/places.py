@@ -29,10 +29,7 @@ def data_folder() -> Path:
 
 def examples() -> dict[str, Path]:
     """The trained sessions that ship with rlterm: inside the wheel, or in a checkout's sessions folder."""
-    paths = [
-        *(_PACKAGE.parent / "sessions").glob(f"example-*{SUFFIX}"),
-        *(_PACKAGE / "examples").glob(f"*{SUFFIX}"),
-    ]
+    paths = [*(_PACKAGE.parent / "sessions").glob(f"example-*{SUFFIX}"), *(_PACKAGE / "examples").glob(f"*{SUFFIX}")]
     return {path.stem: path.resolve() for path in sorted(paths)}
 
 

@@ -22,13 +22,7 @@ SHADES = " ░▒▓█"
 # Dark blue through green to yellow, rising in lightness so that it reads in grey too.
 _HEAT = [f"color(231) on color({n})" for n in (234, 17, 18, 19, 25, 24, 30, 29)]
 _HEAT += [f"color(16) on color({n})" for n in (35, 71, 77, 113, 149, 185, 227)]
-_HEAT_16 = [
-    "bright_white on black",
-    "bright_white on blue",
-    "black on cyan",
-    "black on green",
-    "black on yellow",
-]
+_HEAT_16 = ["bright_white on black", "bright_white on blue", "black on cyan", "black on green", "black on yellow"]
 
 
 class Room(NamedTuple):

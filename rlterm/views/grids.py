@@ -45,11 +45,7 @@ def _board(board: Board, room: Room) -> list[Line]:
             if (row, column) == board.agent:
                 agent = "@" if width < 3 else " @ "
                 before = (width - len(agent)) // 2
-                line += [
-                    (" " * before, ""),
-                    (agent, TONES["marked"]),
-                    (" " * (width - len(agent) - before), ""),
-                ]
+                line += [(" " * before, ""), (agent, TONES["marked"]), (" " * (width - len(agent) - before), "")]
             else:
                 line.append(((" " * ((width - 1) // 2) + text).ljust(width), style))
         lines += [merged(line)] + [[] for _ in range(height - 1)] * (row != rows[-1])

@@ -3,19 +3,7 @@
 from collections.abc import Sequence
 from itertools import zip_longest
 
-from rlterm.core.figures import (
-    Bars,
-    Board,
-    Dashboard,
-    Field,
-    Figure,
-    HeatMap,
-    Note,
-    Picture,
-    Sheet,
-    Sketch,
-    Stack,
-)
+from rlterm.core.figures import Bars, Board, Dashboard, Field, Figure, HeatMap, Note, Picture, Sheet, Sketch, Stack
 from rlterm.core.words import printable
 from rlterm.views.canvas import DIM, Line, Room, breadth, centred, draw, fitted, length
 

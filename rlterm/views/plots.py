@@ -66,11 +66,7 @@ def spark(series: Series, width: int, height: int = 1) -> tuple[list[str], float
     low, high = _extent(values, series.best)
     low = 0 if low > 0 and not 0.7 < low / high < 0.98 else low
     eighths = np.nan_to_num(1 + (values - low) / (high - low or 1) * (8 * height - 1), posinf=0).round().astype(int)
-    return (
-        ["".join(_RISE[e] for e in np.clip(eighths - 8 * row, 0, 8)) for row in range(height)][::-1],
-        low,
-        high,
-    )
+    return (["".join(_RISE[e] for e in np.clip(eighths - 8 * row, 0, 8)) for row in range(height)][::-1], low, high)
 
 
 def _heading(series: Series, low: float, high: float, width: int) -> Line:

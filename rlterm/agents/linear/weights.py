@@ -12,7 +12,7 @@ from rlterm.agents.linear.features import Basis, Features, FeatureSettings
 from rlterm.agents.policy import GivenPolicy, Policy, given_chances
 from rlterm.agents.tabular import tables
 from rlterm.agents.value_map import value_map
-from rlterm.core.arrays import Array, State
+from rlterm.core.arrays import Array, State, read_only
 from rlterm.core.compiled import compiled
 from rlterm.core.errors import Error, spelling
 from rlterm.core.figures import Chart, Explanation, Figure, Series, Sheet
@@ -190,9 +190,7 @@ class Linear(Interacting, tables.Tables):
         return self.features.values(self.w, observations)
 
     def _table(self) -> Array:
-        table = self.values(np.arange(self.task.states)[:, None])
-        table.flags.writeable = False  # an edit here would be lost: it is `agent.w` that the agent keeps
-        return table
+        return read_only(self.values(np.arange(self.task.states)[:, None]))
 
     @property
     def q(self) -> Array | None:
@@ -200,7 +198,7 @@ class Linear(Interacting, tables.Tables):
 
     @property
     def v(self) -> Array | None:
-        return self._table().max(axis=1) if self.task.states else None
+        return read_only(self._table().max(axis=1)) if self.task.states else None
 
     def action_values(self) -> Array | None:
         return self.values(self.world.observation[None])[0] if self.mode == CONTROL else None

@@ -10,7 +10,7 @@ from rlterm.agents.exploration import Exploration, ExplorationSettings, explorat
 from rlterm.agents.interaction import Interacting
 from rlterm.agents.policy import Policy, TablePolicy
 from rlterm.agents.tabular import tables
-from rlterm.core.arrays import Array, State
+from rlterm.core.arrays import Array, State, read_only
 from rlterm.core.compiled import compiled
 from rlterm.core.figures import Explanation
 from rlterm.core.random import generator
@@ -95,9 +95,7 @@ class Control(Interacting, tables.Tables):
 
     @property
     def v(self) -> Array:
-        best = self.q.max(axis=1)
-        best.flags.writeable = False  # an edit here would be lost: it is `q` that the agent keeps
-        return np.asarray(best)
+        return read_only(self.q.max(axis=1))
 
     def table(self) -> Table:
         s = self.settings

@@ -125,12 +125,7 @@ class MonteCarloPrediction(Episodic, tables.Tables):
         return FirstVisitRule(averages, self.episode, self._to_come, self.given)
 
     def memory(self) -> State:
-        return {
-            "v": self.v,
-            "visits": self.visits,
-            "rng": self.rng.word,
-            "given": self.given,
-        }
+        return {"v": self.v, "visits": self.visits, "rng": self.rng.word, "given": self.given}
 
     def parameters(self) -> State:
         return {"v": self.v}

@@ -68,10 +68,8 @@ class Tables(Agent):
             return f"would need a table of {task.states:,} states, and tables stop at {MAX_ENTRIES:,} entries"
         if task.states or (cls.takes_vectors and task.variables):
             return ""
-        kinds, given = (
-            "discrete or vector" if cls.takes_vectors else "discrete",
-            "vectors" if task.variables else "images",
-        )
+        kinds = "discrete or vector" if cls.takes_vectors else "discrete"
+        given = "vectors" if task.variables else "images"
         return f"needs {kinds} observations, and {task.title} gives {given}"
 
     def here(self) -> int:
@@ -112,6 +110,8 @@ class Tables(Agent):
         grid = self.task.grid(self.here())
         if grid is None:
             return self._listed(title, table, self.here())
+        if title != "visits" and hasattr(self.settings, "gamma"):
+            title += f"  γ {self.settings.gamma:g}"
         return Field(
             grid.of(table),
             self.task.glyphs,
@@ -120,9 +120,7 @@ class Tables(Agent):
             row_labels=grid.row_labels,
             column_labels=grid.column_labels,
             caption=grid.caption,
-            title=f"{title}  γ {self.settings.gamma:g}"
-            if title != "visits" and hasattr(self.settings, "gamma")
-            else title,
+            title=title,
             **{name: grid.of(layer) for name, layer in layers.items() if layer is not None},
         )
 
