@@ -20,6 +20,16 @@ from rlterm.store import archive, places
 from tests.support import eventually, example, repl, rlterm, rlterm_json
 
 
+def test_a_request_made_while_hanging_up_ends_as_a_lost_host():
+    async def race():
+        link = client.Link("app", print)
+        await link.start()
+        return await asyncio.gather(link.close(), link.view((80, 24)), return_exceptions=True)
+
+    closed, viewed = asyncio.run(race())
+    assert closed is None and isinstance(viewed, client.HostLostError)
+
+
 def start(name="live"):
     rlterm("train", "frozenlake", "q-learning", "--steps", "1e13", "--detach", "--session", name)
     eventually(lambda: hello(name)["status"]["steps"] > 1000)

@@ -172,7 +172,7 @@ class Playground(App[None]):
 
     async def _run_commands(self) -> None:
         await self._link_up(self._connection)
-        while True:
+        while not self._leaving:
             kind, text = await self._queue.get()
             if line := keys.line_for(self._keys, text) if kind == "key" else text:
                 await self._run(line, echo=kind == "line" or text == "enter")

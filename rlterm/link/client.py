@@ -29,7 +29,7 @@ class Connection:
     def __init__(
         self, reader: asyncio.StreamReader, writer: asyncio.StreamWriter, output: Callable[[Message], None]
     ) -> None:
-        self._writer, self._ids = writer, itertools.count()
+        self._writer, self._ids, self._closing = writer, itertools.count(), False
         self._waiting: dict[int, asyncio.Future[Message | None]] = {}
         self._listener = asyncio.create_task(self._listen(reader, output))
 
@@ -49,7 +49,7 @@ class Connection:
 
     def send(self, op: str, **fields: Any) -> int:
         number = next(self._ids)
-        if not self._listener.done():
+        if not (self._closing or self._listener.done()):
             self._writer.write(wire.encode({"id": number, "op": op, **fields}))
         return number
 
@@ -66,6 +66,7 @@ class Connection:
 
     async def close(self) -> None:
         """Hang up, and wait while a host with nothing left to do saves and lets go of its session."""
+        self._closing = True
         with contextlib.suppress(OSError, TimeoutError):
             self._writer.write_eof()
             await asyncio.wait_for(asyncio.shield(self._listener), _GOODBYE_SECONDS)
