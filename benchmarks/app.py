@@ -1,6 +1,7 @@
 """The app on a pseudo-terminal: starting, answering keys, training, and idling."""
 
 import time
+from functools import partial
 
 import numpy as np
 import pexpect
@@ -10,7 +11,7 @@ from benchmarks._timing import rate
 from rlterm import Session
 from rlterm.link import wire
 from rlterm.store import places
-from tests.support import eventually
+from tests.support import eventually, rlterm
 from tests.terminal import Terminal
 
 
@@ -89,7 +90,27 @@ def training(size):
         print(f"  idle: {sent} bytes and {used / 5:.1%} of a core, host included")
 
 
+def pong(seconds=15):
+    """Training with the game on screen and with no viewer, in turn."""
+
+    def speed(wait):
+        first, start = status("pong")["status"]["steps"], time.perf_counter()
+        wait(seconds)
+        return (status("pong")["status"]["steps"] - first) / (time.perf_counter() - start)
+
+    rlterm("train", "pong", "dqn", "--session", "pong", "--detach")
+    eventually(lambda: status("pong")["status"]["steps"] > 10_000, 120)
+    alone, watched = [], []
+    for _ in range(3):
+        alone.append(speed(time.sleep))
+        with Terminal("pong") as terminal:
+            watched.append(speed(partial(drain, terminal.expect("training", "world"))))
+    rlterm("stop", "pong")
+    print(f"pong: {np.mean(alone):.0f} steps/s unwatched, and {np.mean(watched) / np.mean(alone):.0%} of that watched")
+
+
 def main():
     starting()
     training((80, 24))
     training((160, 50))
+    pong()

@@ -7,9 +7,10 @@ from rlterm import Session
 from rlterm.agents.policy import GivenPolicy, given_chances
 from rlterm.analysis.evaluate import play
 
+QUARTER = {"budget": 250_000, "lr_steps": 250_000, "trial_every": 0}
 RUNS = {
-    "boxing": ("ALE/Boxing-v5", {"budget": 120_000, "lr_steps": 120_000, "trial_every": 0}),
-    "freeway": ("ALE/Freeway-v5", {"budget": 120_000, "lr_steps": 120_000, "trial_every": 0}),
+    "boxing": ("ALE/Boxing-v5", QUARTER),
+    "freeway": ("ALE/Freeway-v5", QUARTER),
     "flicker": ("flickering-pong", {}),
     "flicker-one-frame": ("flickering-pong", {"frames": 1}),
 }

@@ -107,7 +107,7 @@ _FLICKERING = {"frames": 8, **_run_of(960_000, 24_000, 8), "trial_start": 840_00
 def _atari(task: Atari) -> dict[str, Any]:
     chosen = _PIXELS | {"threads": 2}
     if task.game != "pong":
-        return chosen
+        return chosen | {"epsilon_repeat": 0.8}
     if len(task.actions) == 6:  # three of them only add the fire button
         chosen["actions"] = "noop,up,down"
     chosen |= _PONG | (_NOISY_PONG if task.sticky or task.flicker else _CERTAIN_PONG)
