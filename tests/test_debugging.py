@@ -206,3 +206,9 @@ def test_a_large_table_goes_back_in_place():
     session.back(50_000)
     assert_same(session.state(), earlier)
     assert session.q is table
+
+
+def test_done_means_either_kind_of_end():
+    session = Session("frozenlake", "q-learning", env_args={"max_episode_steps": 1})
+    session.break_when("done")
+    assert session.train().steps == 1

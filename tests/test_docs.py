@@ -22,14 +22,17 @@ def test_a_pages_examples_run(page, monkeypatch):
     monkeypatch.setenv("PATH", f"{Path(sys.executable).parent}{os.pathsep}{os.environ['PATH']}")
     blocks = re.findall(r"^```(rlterm|bash|python)\n(.*?)^```", (ROOT / f"docs/{page}.md").read_text(), re.S | re.M)
     assert blocks
+    printed = ""
     for kind, group in itertools.groupby(blocks, lambda block: block[0]):
         text = "".join(code for _, code in group)
         if kind == "rlterm":
-            repl(text)
+            printed += repl(text)
         else:
             program = ["bash", "-e"] if kind == "bash" else [sys.executable]
             done = subprocess.run([*program, "-c", text], capture_output=True, text=True, stdin=subprocess.DEVNULL)
             assert done.returncode == 0, done.stdout + done.stderr
+    for update in re.findall(r"^In \d+ chose .*", (ROOT / f"docs/{page}.md").read_text(), re.M):
+        assert update in printed
 
 
 def test_the_reference_is_up_to_date():

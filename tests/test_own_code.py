@@ -74,6 +74,47 @@ def test_constructor_defaults_are_settings():
     assert (session.agent.own.alpha, session.agent.own.epsilon) == (0.5, 0)
 
 
+def test_tune_sets_an_attribute_that_the_agent_has_moved():
+    session = Session(
+        "frozenlake", example("my_agent.py", ("        future =", "        self.epsilon *= 0.9; future ="))
+    )
+    session.step(10)
+    session.tune(alpha=0.2)
+    assert session.agent.own.epsilon < 0.2
+    session.tune(epsilon=0.3)
+    assert session.agent.own.epsilon == 0.3 and session.changes[-1] == (10, {"epsilon": 0.3})
+
+
+def test_going_back_keeps_an_earlier_edit_of_any_attribute():
+    session = Session("frozenlake", example("my_agent.py"))
+    session.train(steps=3000)
+    session.agent.own.alpha = 0.9
+    session.step(200)
+    before = session.state()
+    session.step()
+    session.back()
+    assert_same(session.state(), before)
+
+
+@pytest.mark.parametrize(
+    ("body", "told"),
+    [
+        (
+            "def step(self, action): return 0, 0.0, False, {}",
+            r"step must return \(observation, reward, terminated, trunc",
+        ),
+        ("def reset(self, seed=None, options=None): return 0", r"reset must return \(observation, info\)"),
+        ("def step(self, action): return 0, None, False, False, {}", "gave the reward None"),
+        ("def __init__(self): pass", "must set self.observation_space"),
+    ],
+)
+def test_a_faulty_env_is_told_what_is_wrong(body, told):
+    with Path(example("corridor.py")).open("a") as file:
+        file.write(f"\nclass Faulty(Corridor):\n    {body}\n")
+    with pytest.raises(Error, match=told):
+        Session("corridor.py:Faulty", "q-learning").step()
+
+
 def test_an_agent_without_a_table_on_vectors():
     Path("lean.py").write_text(
         "class Lean:\n    def act(self, s): return int(s[2] + s[3] > 0)\n    def learn(self, s, a, r, s2, done): pass\n"
@@ -155,11 +196,30 @@ def test_check_passes_a_right_agent(env, edits):
 
 
 @pytest.mark.parametrize(
-    ("edit", "told"), [(NO_MASK, "terminal mask is missing"), (CUT, "at a time-out"), (SARSA, "that is Sarsa")]
+    ("edit", "told"),
+    [
+        (NO_MASK, "terminal mask is missing"),
+        (CUT, "at a time-out"),
+        (SARSA, "that is Sarsa"),
+        (("self.gamma * future", "future"), "discount γ is missing"),
+    ],
 )
 def test_check_finds_each_fault(edit, told):
     result = Session("frozenlake", example("my_agent.py", edit)).check("q-learning")
     assert not result and told in result.difference.cause
+
+
+@pytest.mark.parametrize(
+    ("edit", "told"),
+    [
+        (("alpha=0.1", "alpha=0"), "a wrong rule would pass"),
+        (("gamma=0.99", "gamma=0"), "a wrong rule would pass"),
+        (("(n_states, n_actions))", "(n_states, n_actions), int)"), "integers"),
+    ],
+)
+def test_check_refuses_an_agent_that_it_cannot_tell_apart(edit, told):
+    with pytest.raises(Error, match=told):
+        Session("frozenlake", example("my_agent.py", edit)).check("q-learning")
 
 
 def test_check_tells_q_learning_from_sarsa():

@@ -56,6 +56,8 @@ print(open("note.txt").read())
         ("show nothing", "unknown panel"),
         ("act jump", "left, down, right, up"),
         ("tune gamma", "usage: tune"),
+        ("agent.gamma = 0.5", "tune(gamma=0.5)"),
+        ("session.alpha = 1", "tune(alpha=1)"),
         ("input()", "no keyboard"),
         ("v[0] = 1", "read-only"),
     ],

@@ -3,7 +3,7 @@ from hypothesis import given
 from hypothesis import strategies as st
 
 from rlterm import Session
-from rlterm.core.figures import Note, Series, Sheet, Sparklines
+from rlterm.core.figures import Chart, Note, Series, Sheet, Sparklines
 from rlterm.core.words import compact
 from rlterm.views import Room, draw
 from rlterm.views.canvas import length
@@ -18,6 +18,13 @@ def test_a_sparkline_shows_means_not_peaks():
     rare = Series("success", np.arange(1, 1001), (np.arange(1000) % 10 == 0) * 1.0, np.ones(1000), best=1.0)
     heading, *rows = text(draw(Sparklines([rare]), Room(40, 2)))
     assert heading.split() == ["success", "0.098", "0", "to", "best", "1.00"] and set(rows[0]) <= set("▁▂")
+
+
+def test_a_charts_labels_span_its_curve_however_short_it_is_or_wide_its_interval():
+    rising = Series("success", np.arange(1, 33), np.linspace(0, 1, 32), np.ones(32), spread=np.full(32, 9.0))
+    for height in range(5, 12):
+        labels = [float(row[:6]) for row in text(draw(Chart([rising]), Room(40, height))) if "┤" in row]
+        assert (labels[0], labels[-1]) == (1.2, 0)
 
 
 def test_arrows_ties_and_visits():

@@ -1,7 +1,7 @@
 """What every agent is: a loop that writes to a tape, and a state that can be saved."""
 
 from abc import ABC, abstractmethod
-from collections.abc import Callable, Sequence
+from collections.abc import Callable, Mapping, Sequence
 from typing import Any, ClassVar, TypeAlias
 
 import numpy as np
@@ -10,7 +10,7 @@ from rlterm.agents.policy import Policy
 from rlterm.core import tape
 from rlterm.core.arrays import Array, State, fill, nested, part
 from rlterm.core.figures import Bars, Explanation, Figure, Series
-from rlterm.core.settings import Settings
+from rlterm.core.settings import Settings, Tunable
 from rlterm.core.words import number
 from rlterm.envs.task import Task
 
@@ -20,7 +20,7 @@ Panels: TypeAlias = dict[str, Callable[..., Figure]]
 NO_ACTION = -1
 
 
-class Agent(ABC):
+class Agent(Tunable, ABC):
     """An algorithm at work on a task.
 
     The central law: `state()` after N steps is the same, bit for bit, however the steps were sliced,
@@ -107,10 +107,15 @@ class Agent(ABC):
         """Why the agent will take no more steps, such as convergence or divergence, or nothing."""
         return ""
 
-    def changed(self) -> None:  # noqa: B027
-        """Called after the user has tuned `settings` or edited `parameters`."""
+    def tune(self, given: Mapping[str, object]) -> dict[str, Any]:
+        """Take in new settings. Returns those that changed."""
+        old, self.settings = self.settings.values(), self.settings.changed(given, running=True)
+        return {name: value for name, value in self.settings.values().items() if value != old[name]}
 
-    def close(self) -> None:  # noqa: B027
+    def changed(self) -> None:
+        """Called after the user has tuned `settings` or edited what is `watched`."""
+
+    def close(self) -> None:
         """Give back any processes."""
 
     # Saving
@@ -136,8 +141,12 @@ class Agent(ABC):
         return self.state()
 
     def parameters(self) -> State:
-        """What the agent has learned, as live arrays. They are watched for edits, and exported."""
+        """What the agent has learned, as live arrays."""
         return {}
+
+    def watched(self) -> State:
+        """What the user may edit between steps."""
+        return self.parameters()
 
     def obstacle(self) -> str:
         """Why `state` does not hold all that decides the future, or nothing."""

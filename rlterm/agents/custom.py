@@ -5,7 +5,7 @@ import copy
 import dataclasses
 import inspect
 import math
-from collections.abc import Iterator
+from collections.abc import Iterator, Mapping
 from typing import Any, ClassVar
 
 import numpy as np
@@ -17,7 +17,7 @@ from rlterm.agents.tabular import tables
 from rlterm.core import freeze
 from rlterm.core.arrays import Array, State, read_only
 from rlterm.core.compiled import kernel
-from rlterm.core.errors import Error
+from rlterm.core.errors import Error, find
 from rlterm.core.figures import Explanation, Series
 from rlterm.core.random import derive
 from rlterm.core.settings import Settings, setting
@@ -41,7 +41,7 @@ class Custom(Interacting, tables.Tables):
     def __init__(self, task: Task, settings: Settings, seed: int) -> None:
         super().__init__(task, settings, seed)
         self._classes = own_classes(self.user_class.__module__)
-        self._random, self._applied = freeze.GlobalRandom(derive(seed, "agent")), settings.values()
+        self._random = freeze.GlobalRandom(derive(seed, "agent"))
         self.own = self._build()
         taken = list(inspect.signature(self.own.learn).parameters)
         if not 4 <= len(taken) <= len(_TRANSITION):
@@ -169,11 +169,16 @@ class Custom(Interacting, tables.Tables):
         given = (*transition[:4], transition[4] or transition[5]) if self._wants_done else transition
         self.own.learn(*given[: self._learn_size])
 
-    def changed(self) -> None:
+    def tune(self, given: Mapping[str, object]) -> dict[str, Any]:
+        """A setting is compared with its attribute, which the agent may have moved, as when it lets ε decay."""
+        names = {find(name, self.settings.rules(), "setting") for name in given} - {"budget"}
+        if absent := [name for name in names if not hasattr(self.own, name)]:
+            raise Error(f"{self.user_class.__name__} has no self.{absent[0]} for `tune` to set.")
+        changed = super().tune(given)
         for name, value in self.settings.values().items():
-            if value != self._applied[name] and name != "budget":
-                setattr(self.own, name, value)
-        self._applied = self.settings.values()
+            if name in names and getattr(self.own, name) != value:
+                setattr(self.own, name, changed.setdefault(name, value))
+        return changed
 
     # State
 
@@ -191,7 +196,7 @@ class Custom(Interacting, tables.Tables):
         fields, random = freeze.from_bytes(state["own"])
         freeze.refill(self.own, fields, self._classes)
         self._random.thaw(random)
-        self._visits[:], self._applied = state["visits"], self.settings.values()
+        self._visits[:] = state["visits"]
 
     def parameters(self) -> State:
         return {
@@ -199,6 +204,11 @@ class Custom(Interacting, tables.Tables):
             for name, value in vars(self.own).items()
             if isinstance(value, np.ndarray) and value.dtype.kind in "biuf"
         }
+
+    def watched(self) -> State:
+        with contextlib.suppress(Error):  # an agent that cannot be saved is refused at its next step or save
+            return self.memory()
+        return {}
 
     # Showing
 

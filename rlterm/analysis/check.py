@@ -56,6 +56,7 @@ class Checker:
         with self.user.running():
             self._alpha, self._gamma = self._probe()
             self._fill(self._rng.uniform(0.1, 0.9, self.reference.q.shape).round(2))
+            self._require_a_telling_test()
             if hasattr(self.user.own, "epsilon"):  # so that Sarsa soon parts from Q-learning
                 self.user.own.epsilon = 0.5
             for transition, next_action, epsilon in self._transitions():
@@ -63,6 +64,14 @@ class Checker:
                 if difference := self._compare(transition, next_action, epsilon):
                     return difference
         return None
+
+    def _require_a_telling_test(self) -> None:
+        own, table = self.user.own, self.user.q
+        if table is None or not np.allclose(table, self.reference.q, atol=1e-3):
+            raise Error("self.q does not keep the values put in it. Are they integers, or do states share one row?")
+        alpha, gamma = getattr(own, "alpha", self._alpha), getattr(own, "gamma", self._gamma)
+        if alpha * gamma < 1e-4:
+            raise Error(f"with alpha {alpha:g} and gamma {gamma:g}, a wrong rule would pass too. Give larger ones.")
 
     def _fill(self, values: Any) -> None:
         self.reference.q[:] = values
@@ -139,6 +148,9 @@ class Checker:
             if not best:
                 cause = "You bootstrap from one next action that is not the best: that is Sarsa."
                 cause = cause if self.rule != "sarsa" else "You bootstrap from one next action, and then take another."
+        elif any(self._close(target, reward + value) for value in following):
+            rule, numbers = "r + Q", f"{term(reward)} + {term(target - reward)}"
+            cause = "The discount γ is missing from your target."
         if self._close(target, reward):
             rule, numbers, cause = "r", term(reward), "You do not bootstrap, though the episode goes on."
             if transition.truncated:

@@ -36,9 +36,12 @@ for _command in (
 def main() -> None:
     sys.path.append("")  # so that module:Id finds a module in the current folder
     try:
-        status = rlterm(sys.argv[1:] or ["app"], "rlterm", standalone_mode=False)
+        words = sys.argv[1:] or ["app"]
+        status = rlterm([*words[1:], "--help"] if words[0] == "help" else words, "rlterm", standalone_mode=False)
     except (Error, click.ClickException) as error:
         text = error.format_message() if isinstance(error, click.ClickException) else str(error)
+        if isinstance(error, click.NoSuchOption) and words[0] in ("train", "sweep"):
+            text += f" A setting is written {error.option_name.lstrip('-')}=VALUE."
         print("rlterm:", "\n".join(map(printable, text.splitlines())), file=sys.stderr)
         status = 2
     except click.Abort:

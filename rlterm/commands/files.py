@@ -23,6 +23,11 @@ def _make_room(viewer: Viewer, *words: object) -> None:
         raise Redirect(text=shlex.join(map(str, words)))
 
 
+def _require_unused(name: str | None) -> None:
+    if name is not None and places.path_for(name).exists():
+        raise Error(f"there is already a session named {name}. Open it, or choose another name.")
+
+
 def _flag(given: object, word: str) -> bool:
     return bool(find(given, [word], "word")) if isinstance(given, str) else bool(given)
 
@@ -38,8 +43,7 @@ def new(viewer: Viewer, env: str, algo: str, /, **settings: Any) -> Shown:
     settings |= {f"env.{key}": value for key, value in given.items()}
     _make_room(viewer, "new", env, algo, *(f"{key}={value}" for key, value in settings.items()))
     name, seed = settings.pop("name", None), settings.pop("seed", 0)
-    if name is not None and places.path_for(name).exists():
-        raise Error(f"there is already a session named {name}. Open it, or choose another name.")
+    _require_unused(name)
     env_args, settings = split_env_args(settings)
     session, workspace = Session(env, algo, seed, env_args, **settings), viewer.workspace
     workspace.take(session, *workspace.reserve(name, session.task.name.rpartition(":")[2].rpartition("/")[2]))
@@ -108,6 +112,7 @@ def fork(viewer: Viewer, name: str | None = None) -> Shown:
 
     The original stays as it is, training if it was.
     """
+    _require_unused(name)
     workspace, original = viewer.workspace, viewer.workspace.path.stem
     twin = viewer.session.fork()
     path, held = workspace.reserve(name, original)

@@ -102,9 +102,12 @@ def tune(viewer: Viewer, /, **settings: Any) -> Shown:
         return session.show("settings")
     if any(name.startswith("env.") for name in settings):
         raise Error("the environment cannot change during a run. Start a `new` one.")
+    made = len(session.changes)
     session.tune(**settings)
     changes = [
-        f"{name} {before[name]} → {new}" for name, new in session.settings.values().items() if new != before[name]
+        f"{name} {f'{before[name]} ' * (new != before[name])}→ {new}"
+        for _, values in session.changes[made:]
+        for name, new in values.items()
     ]
     return message(", ".join(changes) or "Nothing changed.")
 

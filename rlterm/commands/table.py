@@ -45,7 +45,7 @@ class Command:
         return self.function(viewer, *args, **kwargs)
 
     def arguments(self, text: str, variables: Mapping[str, Any]) -> tuple[list[Any], dict[str, Any]]:
-        """Words become values, except for parameters typed as text. A count may be a variable's name."""
+        """Words become values, except for parameters typed as text. A number may be a variable's name."""
         if self.usage.startswith("[CONDITION"):
             return [text.partition("#")[0].strip().removeprefix('("').removesuffix('")').strip("\"'")], {}
         args: list[Any] = []
@@ -54,12 +54,11 @@ class Command:
         for word in _words(text):
             name, equals, value = word.partition("=")
             if equals and "=" in self.usage and re.fullmatch(r"[\w.-]+", name):
-                kwargs[name] = value if name in ("env.map", "name") else parse_value(value)
+                kwargs[name] = value if name in ("env.map", "name") else _value(value, variables)
             elif kinds and kinds[min(len(args), len(kinds) - 1)] in (str, str | None):
                 args.append(word)
             else:
-                known = variables.get(word)
-                args.append(known if isinstance(known, int | float) else parse_value(word))
+                args.append(_value(word, variables))
         return args, kwargs
 
 
@@ -84,6 +83,10 @@ def recognise(line: str) -> tuple[Command, str] | None:
     if not match or match[1] not in COMMANDS or (match[1] != "break" and _PYTHON.match(match[2])):
         return None
     return COMMANDS[match[1]], match[2]
+
+
+def _value(word: str, variables: Mapping[str, Any]) -> Any:
+    return known if isinstance(known := variables.get(word), int | float) else parse_value(word)
 
 
 def _words(text: str) -> list[str]:

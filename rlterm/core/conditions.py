@@ -44,6 +44,8 @@ def _instructions(node: ast.expr, columns: Mapping[str, int], constants: Mapping
         match node:
             case ast.Constant(value=int() | float() as value):
                 yield NUMBER, float(value)
+            case ast.Name(id="done") if "done" not in constants:
+                yield from walk(ast.parse("terminated or truncated", mode="eval").body)
             case ast.Name() | ast.Subscript():
                 name = find(ast.unparse(node), [*constants, *columns], "name")
                 yield (CELL, columns[name]) if name in columns else (NUMBER, constants[name])

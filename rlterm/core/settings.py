@@ -5,7 +5,7 @@ import math
 import numbers
 from collections.abc import Mapping
 from dataclasses import dataclass
-from typing import Any, Self, TypeVar
+from typing import TYPE_CHECKING, Any, Self, TypeVar
 
 from rlterm.core.errors import Error, find
 
@@ -74,6 +74,17 @@ class Settings:
         return dataclasses.replace(self, **new)
 
 
+class Tunable:
+    """Refuses `run.gamma = 0.5`, which would otherwise do nothing without a word."""
+
+    if not TYPE_CHECKING:  # or mypy would allow any attribute
+
+        def __setattr__(self, name: str, value: object) -> None:
+            if isinstance(value, int | float) and hasattr(getattr(self, "settings", None), name):
+                raise Error(f"{name} is a setting. Change it with tune({name}={value}).")
+            super().__setattr__(name, value)
+
+
 def checked(name: str, value: object, kind: type, rule: Rule) -> Any:
     """`value` as a `kind` within the rule's range, or an error that says what is allowed."""
     shown = f"{value!r:.60}"
@@ -85,7 +96,7 @@ def checked(name: str, value: object, kind: type, rule: Rule) -> Any:
             raise Error(f"{name} must be true or false, not {shown}.")
         return bool(value)
     number: Any = value
-    if isinstance(value, bool) or not isinstance(value, numbers.Real) or not abs(number) < 1e300:
+    if isinstance(value, bool) or not isinstance(value, numbers.Real) or not abs(number) < 1e30:
         raise Error(f"{name} must be a number, not {shown}.")
     if kind is int and number != int(number):
         raise Error(f"{name} must be a whole number, not {shown}.")

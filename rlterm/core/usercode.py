@@ -33,8 +33,9 @@ def load_class(name: str, methods: tuple[str, ...]) -> tuple[type, str]:
     classes = own_classes(module.__name__)
     if not wanted:
         fitting = [key for key, cls in classes.items() if all(hasattr(cls, method) for method in methods)]
+        fitting = fitting or list(classes)
         if len(fitting) != 1:
-            raise Error(f"name the class, as in {path.name}:{next(iter(fitting or classes), 'MyClass')}.")
+            raise Error(f"name the class, as in {path.name}:{next(iter(fitting), 'MyClass')}.")
         wanted = fitting[0]
     cls = classes[find(wanted, classes, f"class in {path.name}:")]
     if missing := [method for method in methods if not callable(getattr(cls, method, None))]:

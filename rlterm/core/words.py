@@ -32,11 +32,13 @@ def parse_value(text: str) -> Any:
 
 def assignments(words: Iterable[str]) -> dict[str, str]:
     """The `name=value` words of a command line."""
-    pairs = {}
+    pairs: dict[str, str] = {}
     for word in words:
         name, equals, value = word.partition("=")
         if not (name and equals and value):
             raise Error(f"expected name=value, as in gamma=0.9, not {word[:80]!r}.")
+        if name in pairs:
+            raise Error(f"{name} is given twice. A sweep takes several values as {name}={pairs[name]},{value}.")
         pairs[name] = value
     return pairs
 

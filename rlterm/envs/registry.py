@@ -13,6 +13,7 @@ from gymnasium.envs.registration import EnvSpec, load_env_creator
 from rlterm.core.errors import Error, find, spelling
 from rlterm.core.settings import Rule, checked
 from rlterm.core.usercode import blamed, load_class, names_a_file
+from rlterm.envs.inspection import require_gymnasium_api
 from rlterm.envs.task import Task
 
 # Each short name: its Gymnasium id, and its own arguments.
@@ -70,6 +71,9 @@ def make_task(name: str, args: Mapping[str, Any]) -> Task:
     try:
         with blamed(spec.id):
             task = cls(name, spec, {**preset, **_spelt(args, spec, cls.own_arguments)})
+            if names_a_file(name):
+                own_args = {key: value for key, value in task.args.items() if key != "max_episode_steps"}
+                require_gymnasium_api(cast(Any, spec.entry_point)(**own_args))
             _ = task.action_space, task.observation_space, task.model
     except Error as error:
         if isinstance(error.__cause__, gym.error.DependencyNotInstalled | ImportError):
@@ -101,10 +105,14 @@ def _resolve(name: str) -> tuple[str, EnvSpec, dict[str, Any]]:
     return (f"{module}:{env_id}" if module else short if short in SHORT_NAMES else env_id, gym.spec(env_id), preset)
 
 
+def parameters_of(spec: EnvSpec) -> Mapping[str, inspect.Parameter]:
+    entry: Any = spec.entry_point
+    return inspect.signature(load_env_creator(entry) if isinstance(entry, str) else entry).parameters
+
+
 def _spelt(args: Mapping[str, Any], spec: EnvSpec, own: tuple[str, ...]) -> dict[str, Any]:
     """The arguments under the names that the env takes, so that a misspelt one gets its nearest match."""
-    entry: Any = spec.entry_point
-    parameters = inspect.signature(load_env_creator(entry) if isinstance(entry, str) else entry).parameters
+    parameters = parameters_of(spec)
     if not own and any(parameter.kind is parameter.VAR_KEYWORD for parameter in parameters.values()):
         return dict(args)
     names = [*own, *parameters, "max_episode_steps"]

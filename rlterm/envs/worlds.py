@@ -99,7 +99,7 @@ class GymWorld:
         with contextlib.nullcontext() if self._is_running else self.running():
             observation, reward, terminated, truncated, _ = self.env.step(action + self._first_action)
             self.observation, self._steps = self._encode(observation), self._steps + 1
-            if not math.isfinite(reward):
+            if reward is None or not math.isfinite(reward):
                 raise Error(f"{self._name} gave the reward {reward}.")
             return float(reward), bool(terminated), bool(truncated)
 

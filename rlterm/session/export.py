@@ -151,7 +151,7 @@ def export(session: "Session", file: str | os.PathLike[str], what: str, overwrit
     path = Path(file).expanduser().resolve()
     ending = find(path.suffix, ENDINGS, "file ending")
     if path.exists() and not overwrite:
-        raise Error(f"{path} exists. Choose another name, or ask to overwrite it.")
+        raise Error(f"{path} exists. Choose another name, or add `overwrite`.")
     try:
         if ending == places.SUFFIX:
             if path in session.stamps:

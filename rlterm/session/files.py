@@ -48,7 +48,7 @@ def save(session: "Session", path: Path, overwrite: bool, replay: bool) -> None:
     held = lock.acquire(path)
     try:
         if not overwrite and stamp(path) not in (None, session.stamps.get(path)):
-            raise Error(f"{path} holds another session. Choose another name, or ask to overwrite it.")
+            raise Error(f"{path} holds another session. Choose another name, or add `overwrite`.")
         archive.write(path, manifest(session), session.agent.state() if replay else session.agent.essentials())
         session.stamps[path] = stamp(path)
     finally:

@@ -16,7 +16,7 @@ from rlterm.core import conditions, freeze, tape
 from rlterm.core.arrays import State
 from rlterm.core.compiled import clock
 from rlterm.core.errors import Error
-from rlterm.core.settings import whole
+from rlterm.core.settings import Tunable, whole
 from rlterm.core.words import plural
 from rlterm.envs.worlds import Env
 from rlterm.session import files, interrupts, panels, reports
@@ -35,7 +35,7 @@ _MOST_AT_ONCE = 64  # rounds between chances for Ctrl-C, and for a snapshot
 _SLICE_SECONDS = 0.02
 
 
-class Session:
+class Session(Tunable):
     def __init__(
         self, env: str, algo: str, seed: int = 0, env_args: Mapping[str, Any] | None = None, **settings: Any
     ) -> None:
@@ -47,7 +47,7 @@ class Session:
         self.seconds = 0.0  # spent learning
         self.revision = 0  # rises with every change to what a save would hold
         self.stamps: dict[Path, object] = {}  # of the files that hold this session, which it may write again
-        self._seen: list[bytes] | None = fingerprint(self.agent.parameters())
+        self._seen: list[bytes] | None = fingerprint(self.agent.watched())
         self._sound = False
 
     def __repr__(self) -> str:
@@ -210,9 +210,7 @@ class Session:
     def tune(self, **settings: Any) -> None:
         """Change settings from this step on."""
         self.notice_edits()
-        old, new = self.settings.values(), self.settings.changed(settings, running=True)
-        if changed := {name: value for name, value in new.values().items() if value != old[name]}:
-            self.agent.settings = new
+        if changed := self.agent.tune(settings):
             self.history.changes += ((self.steps, changed),)
             self._commit_change()
 
@@ -221,10 +219,10 @@ class Session:
     def expect_edits(self) -> None:
         """Call after learning, before the user's code can run."""
         if self._seen is None:
-            self._seen = fingerprint(self.agent.parameters())
+            self._seen = fingerprint(self.agent.watched())
 
     def notice_edits(self) -> None:
-        if self._seen is not None and self._seen != fingerprint(self.agent.parameters()):
+        if self._seen is not None and self._seen != fingerprint(self.agent.watched()):
             self._sound = False
             self._commit_change()
 
@@ -232,7 +230,7 @@ class Session:
         self.agent.changed()
         self.history.remember()
         self.revision += 1
-        self._seen = fingerprint(self.agent.parameters())
+        self._seen = fingerprint(self.agent.watched())
 
     def _require_finite(self) -> None:
         for name, array in self.agent.parameters().items():
@@ -261,7 +259,7 @@ class Session:
             with interrupts.deferred():
                 self.history.rewind(self.steps - count)
                 self.revision += 1
-                self._seen, self._sound = fingerprint(self.agent.parameters()), False
+                self._seen, self._sound = fingerprint(self.agent.watched()), False
 
     def timeline(self) -> Timeline:
         """The latest episode's moments, each with its scene, action values and record."""
@@ -334,7 +332,7 @@ class Session:
     def open(cls, name: str | os.PathLike[str], trust: bool = False) -> "Session":
         """A saved run. One that uses someone's own agent or env runs their code, so it needs `trust`."""
         session = files.load(cls, places.existing(name), trust)
-        session._seen = fingerprint(session.agent.parameters())
+        session._seen = fingerprint(session.agent.watched())
         return session
 
     def close(self) -> None:

@@ -8,7 +8,7 @@ from rlterm import catalog
 from rlterm.agents.base import Agent
 from rlterm.core.errors import Error
 from rlterm.core.settings import Settings
-from rlterm.envs.registry import make_task
+from rlterm.envs.registry import make_task, parameters_of
 from rlterm.envs.task import Task
 
 
@@ -27,5 +27,8 @@ def prepare(
     task = make_task(env, env_args)
     if misfit := cls.misfit(task):
         raise Error(f"{Path(name).name} {misfit}.{catalog.advice(task.name)}")
+    of_env = {*task.own_arguments, *parameters_of(task.spec), "max_episode_steps"} - cls.settings_class.rules().keys()
+    if misplaced := sorted(of_env & settings.keys()):
+        raise Error(f"{misplaced[0]} is the environment's. Write env.{misplaced[0]}=..., or in Python use env_args.")
     task = cls.adjusted(task)
     return name, cls, task, cls.settings_class().changed(cls.defaults(task)).changed(settings)

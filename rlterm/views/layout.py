@@ -3,7 +3,20 @@
 from collections.abc import Sequence
 from itertools import zip_longest
 
-from rlterm.core.figures import Bars, Board, Dashboard, Field, Figure, HeatMap, Note, Picture, Sheet, Sketch, Stack
+from rlterm.core.figures import (
+    Bars,
+    Board,
+    Chart,
+    Dashboard,
+    Field,
+    Figure,
+    HeatMap,
+    Note,
+    Picture,
+    Sheet,
+    Sketch,
+    Stack,
+)
 from rlterm.core.words import printable
 from rlterm.views.canvas import DIM, Line, Room, breadth, centred, draw, fitted, length
 
@@ -60,7 +73,8 @@ def _stack(stack: Stack, room: Room) -> list[Line]:
     still = room._replace(pan=(0, 0))
     text = {i: _titled(part, still) for i, part in enumerate(stack.parts) if isinstance(part, Note | Sheet | Bars)}
     spare = room.height - sum(map(len, text.values()))
-    share = still.sized(room.width, max(6, spare // max(1, len(stack.parts) - len(text))))
+    least = 11 if any(isinstance(part, Chart) for part in stack.parts) else 6
+    share = still.sized(room.width, max(least, spare // max(1, len(stack.parts) - len(text))))
     return [line for i, part in enumerate(stack.parts) for line in (text[i] if i in text else _titled(part, share))]
 
 

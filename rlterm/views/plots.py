@@ -122,7 +122,10 @@ def _chart(chart: Chart, room: Room) -> list[Line]:
     means = [resampled(each, plot.width, last) for each in series]
     spreads = [0 * x if each.spread is None else resampled(each, plot.width, last, each.spread) for each in series]
     edges = [mean + sign * spread for mean, spread in zip(means, spreads, strict=True) for sign in (-1, 1)]
-    low, high = _extent(np.concatenate(edges), series[0].best)
+    low, high = _extent(np.concatenate(means), series[0].best)
+    margin = (high - low) / 5  # a few seeds give intervals so wide that they would flatten the curves
+    floor = max(low - margin, 0) if low >= 0 else low - margin
+    low, high = _extent(np.concatenate(edges).clip(floor, high + margin), series[0].best)
 
     dots = Dots(plot, (0, last, low, high))
     if series[0].best is not None:
@@ -131,15 +134,14 @@ def _chart(chart: Chart, room: Room) -> list[Line]:
     for i, (mean, spread) in enumerate(zip(means, spreads, strict=True)):
         color, known = _COLORS[i % len(_COLORS)], np.isfinite(mean)
         if known.any():
-            for sign in (-1, 1) if spread.any() else ():
-                dots.stroke(np.c_[x, mean + sign * spread][known], color, ".", joined=False)
+            for edge in (mean - spread, mean + spread) if spread.any() else ():
+                dots.stroke(np.c_[x, edge][(low <= edge) & (edge <= high)], color, ".", joined=False)
             dots.stroke(np.c_[x, mean][known], color, _LETTERS[i] if len(series) > 1 else "*")
             if len(series) > 1:
                 dots.write((x[known][-1], mean[known][-1]), _LETTERS[i], f"bold {color}")
 
-    ticks = {0: high, (plot.height - 1) // 2: (high + low) / 2, plot.height - 1: low}
-    if plot.height % 2 == 0 and plot.height > 2:
-        ticks[(plot.height - 1) // 2] = high - (high - low) * ((plot.height - 1) // 2) / (plot.height - 1)
+    foot = max(plot.height - 1, 1)
+    ticks = {row: high - (high - low) * row / foot for row in (0, foot // 2)} | {foot: low}
     lines = [
         [(f"{compact(ticks[row], 6):>6} ┤" if row in ticks else "       │", DIM), *line]
         for row, line in enumerate(dots.lines())
