@@ -29,12 +29,12 @@ def test_a_cell_keeps_the_higher_score_and_then_the_shorter_route():
     assert archive.route(archive.champion()) == [1, 5, 6, 6, 6]
 
 
-def test_a_region_is_chosen_by_its_rank_and_starts_however_many_cells_it_has():
+def test_a_region_is_chosen_by_its_rank_size_and_starts():
     archive = Archive(Find(0, 0.0, 0, 0, 0, b""), 9)
     archive.absorb(report([1] * 4, (1, 5000, 1), (2, 100, 2), (3, 100, 3), (4, 100, 4)), -1, 0)
     archive.cells["seen"][:], rng = (0, 0, 0, 1, 1), generator(0, "")
     archive.regions["starts"][:] = 0, 2, 0
-    weights = np.array([1 / 9, 1 / 3, 1 / 3])
+    weights = np.array([1 / 9, 1 / 3, 3 / 3])
     expected = np.repeat(weights / weights.sum(), (1, 1, 3)) * (1, 1, 0.5, 0.25, 0.25)
     choices = [copy.deepcopy(archive).choose(3.0, rng) for _ in range(2000)]
     assert all(each.region_chance * each.cell_chance == pytest.approx(expected[each.cell]) for each in choices)

@@ -11,6 +11,7 @@ from rlterm.core.errors import require
 from rlterm.core.random import Random
 
 NO_MOVE = -1
+_AMPLE = 32  # cells; a region with fewer, such as a doorway, needs less exploring
 _CELL: dict[str, type] = {
     "key": np.int64,
     "score": np.float64,
@@ -87,9 +88,10 @@ class Archive:
         """A region with a high score and few starts, and then one of its cells that has seldom been seen."""
         cells, regions = self.cells, self.regions
         rarity = (cells["key"] != ENDED) / (1 + cells["seen"])
-        inhabited = np.flatnonzero(np.bincount(cells["region"], rarity))
+        inhabited = np.flatnonzero(sizes := np.bincount(cells["region"], rarity > 0))
         better_scores = np.unique(-regions["region_score"][inhabited], return_inverse=True)[1]
-        drawn, region_chance = _draw(greed ** -better_scores.astype(float) / (1 + regions["starts"][inhabited]), rng)
+        need = sizes[inhabited].clip(max=_AMPLE) / (1 + regions["starts"][inhabited])
+        drawn, region_chance = _draw(need * greed ** -better_scores.astype(float), rng)
         members = np.flatnonzero(cells["region"] == inhabited[drawn])
         member, cell_chance = _draw(rarity[members], rng)
         choice = Choice(cell := int(members[member]), int(cells["seen"][cell]), region_chance, cell_chance)

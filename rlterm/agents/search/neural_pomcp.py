@@ -33,7 +33,7 @@ _DEFAULTS: dict[type, dict[str, Any]] = {
     RockSample: {"budget": 30_000_000, "exploration": 20},
     FoggyLake: {"budget": 10_000_000, "exploration": 0.5},
     Atari: {
-        **{"budget": 14_000, "simulations": 16, "particles": 8, "exploration": 0.04, "depth": 20, "gamma": 0.99},
+        **{"budget": 22_000, "simulations": 16, "particles": 8, "exploration": 0.04, "depth": 20, "gamma": 0.99},
         **{"width": 192, "batch": 256, "examples": 200_000, "wander": 0},
     },
 }
@@ -49,7 +49,7 @@ class NeuralSettings(SearchSettings):
     examples: int = setting(20_000, "latest searches kept to learn from", 1, 10**6, fixed=True)
     wander: float = setting(0.7, "chance of a random move at the start of training", 0, 1)
     wander_end: float = setting(0.1, "that chance at the end of the budget", 0, 1, follows="wander")
-    explorations: int = setting(8000, "on Montezuma, steps of Go-Explore that come first", 1, 10**7, fixed=True)
+    explorations: int = setting(16_000, "on Montezuma, steps of Go-Explore that come first", 1, 10**7, fixed=True)
     lessons: int = setting(6000, "on Montezuma, updates on what those found", 0, 10**9, fixed=True)
     workers: int = setting(0, "on Montezuma, processes that explore, or 0 for one on each core", 0, AHEAD)
 
