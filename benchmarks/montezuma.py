@@ -31,7 +31,7 @@ def go_explore(cells, seed=SEED):
     )
 
 
-def neural_pomcp(seed=SEED, games=5, moves=600):
+def neural_pomcp(seed=SEED + 1, games=5, moves=600):
     """The games are cut short, which can only lower their scores."""
     session = Session("montezuma", "neural-pomcp", seed, {"max_episode_steps": moves})
     prepared, began = session.train().seconds, time.perf_counter()

@@ -34,15 +34,23 @@ def test_it_learns_to_beat_a_plain_search_ten_times_as_long():
     assert session.evaluate(300).mean > plain.evaluate(300).mean
 
 
-def test_lessons_lead_along_the_shortest_safe_way():
-    def move(x, action, reached, scored=0, ended=0):
-        return [x, 0, 1, *[0] * 5, reached, 0, 1, *[0] * 5, action, scored, ended]
+def move(x, action, reached, scored=0, ended=0):
+    return [x, 0, 1, *[0] * 5, reached, 0, 1, *[0] * 5, action, scored, ended]
 
+
+def test_lessons_lead_along_the_shortest_safe_way():
     rows = [move(0, 0, 30), move(0, 1, 60), move(30, 0, 60), move(60, 1, 90, 1), move(60, 1, 60, ended=1)]
     summaries, values, policies = lessons(np.array(rows, np.uint8), 2, 0.9)
     assert summaries[:, 0].tolist() == [0, 30, 60]
-    assert values == pytest.approx([0.9, 0.9, 1])
+    once, twice = 0.95, 0.975  # the trust in a place met so often
+    assert values == pytest.approx([twice * 0.9 * twice, once * 0.9 * twice, twice])
     assert policies.argmax(axis=1).tolist() == [1, 0, 1]
+
+
+def test_lessons_prefer_a_trodden_way_to_a_short_cut_taken_once():
+    trodden = [move(0, 0, 10), move(10, 0, 20), move(20, 0, 30), move(30, 0, 60, 1)] * 50
+    _, _, policies = lessons(np.array([*trodden, move(0, 1, 50), move(50, 0, 60, 1)], np.uint8), 2, 0.99)
+    assert policies[0].argmax() == 0
 
 
 def test_the_particles_follow_a_sticky_game_from_its_frames_alone():

@@ -11,6 +11,7 @@ _WIDTH = len(montezuma.GRAIN)
 COLUMNS = 2 * _WIDTH + 3
 _SWEEPS = 500
 _HOPE = 0.3  # the least that a later room is worth, though no points have been found from it yet
+_DOUBT = 0.05  # the share of its value that a place met once loses, so that no plan rests on a frame-perfect fluke
 _TEMPERATURE = 0.004  # an action worth this share less than the best is e times less likely
 
 
@@ -33,10 +34,10 @@ def lessons(rows: Array, actions: int, gamma: float) -> tuple[Array, Array, Arra
     shares = (ended == 0) / np.maximum(counts[pairs], 1)
     model = sparse.csr_array((gamma * shares, (pairs, after)), (size, len(kinds)))
     rewards, v = np.bincount(pairs, shares * scored, size), np.zeros(len(kinds))
-    least = np.zeros(len(kinds))
+    least, trust = np.zeros(len(kinds)), 1 - _DOUBT / np.bincount(before, minlength=len(kinds)).clip(1)
     least[states[montezuma.beyond_the_first_room(summaries)]] = _HOPE
     for _ in range(_SWEEPS):
-        q = (rewards + model @ v).reshape(-1, actions)
+        q = (rewards + model @ v).reshape(-1, actions) * trust[:, None]
         v = np.maximum(q.max(axis=1), least)
     liking = np.exp((q / np.maximum(v, 1e-9)[:, None] - 1) / _TEMPERATURE) * (counts > 0).reshape(q.shape)
     policies = liking / np.maximum(liking.sum(axis=1, keepdims=True), 1e-30)
