@@ -16,11 +16,13 @@ from tests.terminal import Terminal
 
 
 def until(terminal, text):
-    """Seconds until these bytes arrive. The emulated screen is left out, since it is slower than the app."""
+    """Seconds until these bytes arrive. The emulated screen is not timed, since it is slower than the app."""
     start, received = time.perf_counter(), b""
     while text.encode() not in received:
         received += terminal.child.read_nonblocking(65536, 60)
-    return time.perf_counter() - start
+    seconds = time.perf_counter() - start
+    terminal.stream.feed(received)  # so that a request for the cursor's place is answered
+    return seconds
 
 
 def drain(terminal, seconds):

@@ -7,10 +7,15 @@ from rlterm import Session
 from rlterm.agents.policy import GivenPolicy, given_chances
 from rlterm.analysis.evaluate import play
 
-QUARTER = {"budget": 250_000, "lr_steps": 250_000, "trial_every": 0}
+
+def short(steps):
+    return {"budget": steps, "lr_steps": steps, "trial_every": 0}
+
+
 RUNS = {
-    "boxing": ("ALE/Boxing-v5", QUARTER),
-    "freeway": ("ALE/Freeway-v5", QUARTER),
+    "freeway": ("ALE/Freeway-v5", short(250_000)),
+    "road-runner": ("ALE/RoadRunner-v5", short(96_000)),
+    "boxing": ("ALE/Boxing-v5", short(250_000)),
     "flicker": ("flickering-pong", {}),
     "flicker-one-frame": ("flickering-pong", {"frames": 1}),
 }

@@ -27,7 +27,7 @@ class Terminal:
         self.child.delaybeforesend = None
         self.screen = Screen(*size)
         self.screen.write_process_input = self.child.send
-        self.received, self._stream = b"", pyte.ByteStream(self.screen)
+        self.received, self.stream = b"", pyte.ByteStream(self.screen)
 
     def __enter__(self):
         return self
@@ -49,7 +49,7 @@ class Terminal:
         except (pexpect.TIMEOUT, pexpect.EOF):
             return 0
         self.received += data
-        self._stream.feed(data)
+        self.stream.feed(data)
         return len(data)
 
     def listen(self, seconds):
