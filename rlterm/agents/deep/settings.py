@@ -91,17 +91,17 @@ _PIXELS |= {"copies": 24, "batch": 64, "warmup": 4000, "priority": 0.5, "target_
 _PIXELS |= {"lr": 1e-3, "lr_end": 5e-5, "lr_hold": 0.5, "adam_epsilon": 1.5e-4, "weight_decay": 0.1}
 _PIXELS |= {"trial_games": 8, **_run_of(1_000_000, 50_000)}
 
-_PONG = {"crop_top": 34, "crop_bottom": 16, "size": 40, "gamma": 0.98}
+_PONG = {"crop_top": 34, "crop_bottom": 16, "size": 40, "gamma": 0.98, "copies": 20}
 
 # With nothing left to chance, one lost point can repeat for ever. Greedy copies find such loops, and trials skip them.
-_CERTAIN_PONG = {"grey_unit": 16, "epsilon_spread": True, **_run_of(384_000, 24_000, 16)}
-_CERTAIN_PONG |= {"trial_start": 288_000, "trial_games": 4, "trial_steps": 3000}
+_CERTAIN_PONG = {"grey_unit": 16, "epsilon_spread": True, **_run_of(280_000, 20_000, 14)}
+_CERTAIN_PONG |= {"trial_start": 240_000, "trial_games": 3, "trial_steps": 3000}
 
 # Games cut short favour lucky weights, and those that score fast but lose more points. So: few trials, whole games.
 _NOISY_PONG = {"buffer": 160_000, "epsilon_end": 0.01, "lr_hold": 0.25, "lr_end": 2e-5, "weight_decay": 0.05}
-_NOISY_PONG |= {"average": 400, "trial_steps": 10_000, **_run_of(1_632_000, 24_000, 8), "trial_start": 1_224_000}
+_NOISY_PONG |= {"average": 400, "trial_steps": 10_000, **_run_of(1_200_000, 24_000, 8), "trial_start": 1_050_000}
 
-_FLICKERING = {"frames": 8, **_run_of(960_000, 24_000, 8), "trial_start": 840_000}
+_FLICKERING = {"frames": 8, "copies": 24, **_run_of(960_000, 24_000, 8), "trial_start": 840_000}
 
 
 def _atari(task: Atari) -> dict[str, Any]:
