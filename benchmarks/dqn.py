@@ -1,4 +1,4 @@
-"""DQN's default runs beside Stable-Baselines3 with RL Zoo's settings. It takes about half an hour.
+"""DQN's default runs beside Stable-Baselines3 with RL Zoo's settings. It takes about an hour.
 
 Part of it: `python -m benchmarks.dqn cartpole`, or `python -m benchmarks.dqn pong 100 101`, with seeds.
 """
@@ -8,7 +8,7 @@ import multiprocessing
 import sys
 import tempfile
 from concurrent.futures import ProcessPoolExecutor
-from functools import cache, partial
+from functools import partial
 from pathlib import Path
 
 import psutil
@@ -35,7 +35,6 @@ def peer_on_cartpole():
     return timed(DQN("MlpPolicy", "CartPole-v1", seed=100, **zoo).learn, 50_000)
 
 
-@cache
 def apart(peer):
     """In a process of its own, so that its memory is not counted as rlterm's."""
     with ProcessPoolExecutor(1, SPAWN) as pool:
@@ -72,18 +71,18 @@ def scored(path):
 
 
 def pong(env, seeds):
-    speed = apart(peer_on_pong)
-    print(f"{env}: SB3 takes {speed:.0f} steps/s, so +18 is due in {PONGS[env][1] / speed:.0f} s")
+    """The peer is timed before each seed, since a shared machine's speed drifts."""
+    print(f"{env}: +18 is due in the time of {PONGS[env][1]:,} steps of SB3")
     Session(env, "dqn", warmup=0, threads=1).train(400)  # compiles
     with tempfile.TemporaryDirectory() as folder:
         paths = [Path(folder, f"{env}-{seed}.rlterm") for seed in seeds]
         for seed, path in zip(seeds, paths, strict=True):
-            session = Session(env, "dqn", seed)
+            speed, session = apart(peer_on_pong), Session(env, "dqn", seed)
             seconds, saving = timed(session.train), timed(session.save, path)
             memory = sum(each.memory_info().rss for each in (psutil.Process(), *psutil.Process().children()))
             print(
-                f"  seed {seed}: {seconds:.0f} s; memory {memory / 1e9:.2f} GB;",
-                f"saved {path.stat().st_size / 1e6:.0f} MB in {saving:.2f} s",
+                f"  seed {seed}: {seconds:.0f} s, or {seconds * speed:,.0f} steps of SB3 at {speed:.0f} a second;",
+                f"memory {memory / 1e9:.2f} GB; saved {path.stat().st_size / 1e6:.0f} MB in {saving:.2f} s",
                 flush=True,
             )
             session.close()

@@ -216,11 +216,13 @@ def test_sparse_convolutions_give_torchs_values_and_gradients(side, size, stride
     assert sparse.convolve(layers[0], layers[2], images + 1) is None
 
 
-def test_bfloat16_values_are_close_to_the_float32_ones():
+@pytest.mark.parametrize("busy", [1, 0.002])
+def test_bfloat16_values_are_close_to_the_float32_ones(busy):
     online = Session("pong", "dqn", **PONG).agent.online
-    busy = torch.randn(16, 4, 40, 40, generator=torch.Generator().manual_seed(0))
+    torch.manual_seed(0)
+    images = torch.randn(16, 4, 40, 40) * (torch.rand(16, 4, 40, 40) < busy)
     with computing():
-        exact, rough = online(busy), online(busy, torch.bfloat16)
+        exact, rough = online(images), online(images, torch.bfloat16)
     assert 0 < (rough - exact).abs().max() < 0.05 * exact.abs().max()
 
 

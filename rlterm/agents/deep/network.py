@@ -97,17 +97,13 @@ class Network:
             nn.utils.vector_to_parameters(self.weights, self.parameters)
         last = [layer.name for layer in layers].index("out")
         self._body, self._top = self.module[:last], self.module[last:]
-        self._sparse, self._rest = sparse.suitable_layers(self.module), self.module[3:]
+        self._sparse, self._rest = sparse.suitable_layers(self.module), self._body[3:]
 
     def __call__(self, inputs: Tensor, dtype: torch.dtype = torch.float32) -> Tensor:
         """Q for each input and action. The last layer keeps float32: actions differ by less than bfloat16 shows."""
-        if self._sparse and (features := sparse.convolve(*self._sparse, inputs)) is not None:
-            return self._rest(features)  # type: ignore[no-any-return]
-        inputs = inputs.to(self.weights.device)
-        if dtype == torch.float32:
-            return self.module(inputs)  # type: ignore[no-any-return]
-        with torch.autocast(inputs.device.type, dtype):
-            features = self._body(inputs)
+        convolved, device = sparse.convolve(*self._sparse, inputs) if self._sparse else None, self.weights.device
+        with contextlib.nullcontext() if dtype == torch.float32 else torch.autocast(device.type, dtype):
+            features = self._body(inputs.to(device)) if convolved is None else self._rest(convolved)
         return self._top(features.float())  # type: ignore[no-any-return]
 
     def split(self, flat: Tensor) -> dict[str, Tensor]:

@@ -49,7 +49,8 @@ def convolve(first: nn.Conv2d, second: nn.Conv2d, images: Tensor) -> Tensor | No
     outputs = nn.functional.linear(
         patches[:, :busy].flatten(2), first.weight.permute(0, 2, 3, 1).flatten(1), first.bias
     )
-    weights = second.weight.view(-1, len(blank), reach, stride, reach, stride).permute(3, 5, 1, 2, 4, 0)
+    weights = second.weight.flatten(1).T.contiguous()  # so that the copy below moves whole rows
+    weights = weights.view(len(blank), reach, stride, reach, stride, -1).permute(2, 4, 0, 1, 3, 5)
     weights = weights.reshape(stride**2, len(blank), -1)
     terms = ((outputs.relu() - blank) @ weights).view(-1, second.out_channels)
     constant = (blank @ weights).view(-1, second.out_channels).sum(0) + second.get_parameter("bias")
