@@ -41,10 +41,15 @@ def plain_loop(algo, steps):
             action = choose(x)
 
 
+def both_rates(algo):
+    ours = rate(Session("cartpole", algo, seed=100), 3_000_000, repeats=1)
+    return ours, 20_000 / timed(lambda: plain_loop(algo, 20_000), repeats=1)[0]
+
+
 def speed():
+    """Medians of many turns, since a shared machine's speed drifts."""
     for algo in ("gradient-mc", "semi-gradient-td"):
-        ours = rate(Session("cartpole", algo, seed=100), 3_000_000)
-        peer = 50_000 / timed(lambda algo=algo: plain_loop(algo, 50_000))[0]
+        ours, peer = np.median([both_rates(algo) for _ in range(31)], axis=0)
         print(f"cartpole {algo}: {ours / 1e6:.1f}M steps/s, plain loop {peer / 1e3:.0f}k: {ours / peer:.0f}x")
 
 

@@ -40,6 +40,7 @@ class Basis(NamedTuple):
     inputs: Array  # scratch: the observation scaled to about [-1, 1]
 
     def encode(self, observation: Array, places: Array, x: Array) -> None:
+        """`places` must start as 0, 1, 2 and so on, which a dense basis leaves alone."""
         u = self.inputs
         if self.kind == ONE_HOT:
             places[0], x[0] = int(observation[0]), 1.0
@@ -48,15 +49,15 @@ class Basis(NamedTuple):
             given = self.coordinates[int(observation[0]), i] if len(self.coordinates) else observation[i]
             u[i] = (given - self.centre[i]) * self.scale[i]
         if self.kind <= POLYNOMIAL:
-            places[0], x[0] = 0, 1.0
+            x[0] = 1.0
             for j in range(1, len(x)):
-                places[j], x[j] = j, x[np.uint64(self.terms[j, 0])] * u[np.uint64(self.terms[j, 1])]
+                x[j] = x[np.uint64(self.terms[j, 0])] * u[np.uint64(self.terms[j, 1])]
         elif self.kind == FOURIER:
             for j in range(len(x)):
                 phase = 0.0
                 for i in range(len(u)):
                     phase += self.terms[j, i] * (u[i] + 1)
-                places[j], x[j] = j, math.cos(phase * (math.pi / 2))
+                x[j] = math.cos(phase * (math.pi / 2))
         else:
             self.tile(places, x)
 
@@ -144,9 +145,7 @@ class Features:
 
     def values(self, w: Array, observations: Array) -> Array:
         out = np.empty((len(observations), len(w)))
-        self.basis.values(
-            np.ascontiguousarray(observations), w, np.empty(self.active, np.int64), np.empty(self.active), out
-        )
+        self.basis.values(np.ascontiguousarray(observations), w, np.arange(self.active), np.empty(self.active), out)
         return out
 
 

@@ -13,7 +13,7 @@ from rlterm.agents.policy import GivenPolicy, Policy, given_chances
 from rlterm.agents.tabular import tables
 from rlterm.agents.value_map import value_map
 from rlterm.core.arrays import Array, State, read_only
-from rlterm.core.compiled import compiled
+from rlterm.core.compiled import compiled, kernel
 from rlterm.core.errors import Error, spelling
 from rlterm.core.figures import Chart, Explanation, Figure, Series, Sheet
 from rlterm.core.random import generator
@@ -46,6 +46,18 @@ class LinearSettings(FeatureSettings, ExplorationSettings):
     )
 
 
+@kernel
+def _dot(w: Array, places: Array, x: Array, dense: bool) -> float:
+    """Two sums need not wait for each other, and unsigned indices spare the test for negative ones."""
+    last = np.uint64(len(x) - 1)
+    even, odd = 0.0, w[last if dense else np.uint64(places[last])] * x[last] if len(x) & 1 else 0.0
+    for pair in range(len(x) >> 1):
+        j, k = np.uint64(2 * pair), np.uint64(2 * pair + 1)
+        even += w[j if dense else np.uint64(places[j])] * x[j]
+        odd += w[k if dense else np.uint64(places[k])] * x[k]
+    return float(even + odd)
+
+
 @compiled
 class Weights(NamedTuple):
     w: Array  # [action or 0, feature]
@@ -67,13 +79,8 @@ class Weights(NamedTuple):
     def dot(self, row: int, slot: int) -> float:
         """wᵀx, for the features in a slot."""
         w, places, x = self.w[row], self.places[slot], self.x[slot]
-        # Two sums need not wait for each other, and unsigned indices spare the test for negative ones.
-        even, odd = 0.0, w[np.uint64(places[len(x) - 1])] * x[len(x) - 1] if len(x) & 1 else 0.0
-        for pair in range(len(x) >> 1):
-            j, k = np.uint64(2 * pair), np.uint64(2 * pair + 1)
-            even += w[np.uint64(places[j])] * x[j]
-            odd += w[np.uint64(places[k])] * x[k]
-        return float(even + odd)
+        dense = len(x) == len(w)  # the places are then 0, 1, 2 and so on
+        return _dot(w, places, x, True) if dense else _dot(w, places, x, False)
 
     def look(self, observation: Array, slot: int) -> None:
         """Put an observation's features in a slot, and the preference for each action in `q`."""
@@ -152,7 +159,7 @@ class Linear(Interacting, tables.Tables):
         self._visits, self._diverged = np.zeros(task.states, np.int64), np.zeros(1, np.int64)
         self.visits = self._visits if task.states else None
         shape = 2, self.features.active
-        self._scratch = np.zeros(shape, np.int64), np.zeros(shape), np.zeros(len(task.actions))
+        self._scratch = np.indices(shape)[1], np.zeros(shape), np.zeros(len(task.actions))
         self._tracked = np.unique(np.linspace(0, self.w.size - 1, _TRACKED).round().astype(int))
         self._weight_curves = [f"w[{self.weight_name(place)}]" for place in self._tracked]
         self.dashboard = ("values", "weights", "weight-curves") if task.states else ("values", "map", "weights")
