@@ -43,6 +43,10 @@ def sweep(
     as_json: bool,
 ) -> int:
     """Run every combination of settings. Give the same command again to resume."""
+    from rlterm.experiments import forks
+
+    if not cluster:
+        forks.start()
     from rlterm.experiments.ranking import ranking
     from rlterm.experiments.sweep import Sweep, alternatives
 

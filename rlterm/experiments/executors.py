@@ -13,6 +13,7 @@ from typing import Any, TypeAlias
 import psutil
 
 from rlterm.core.errors import Error
+from rlterm.experiments import forks
 from rlterm.experiments.run import Run, perform
 
 Outcome: TypeAlias = tuple[Run, "futures.Future[Any]"]
@@ -46,8 +47,7 @@ def _follow(parent: int) -> None:
 
 def on_this_machine(runs: Sequence[Run], jobs: int, alone: bool = False) -> Iterator[Outcome]:
     """A worker that dies breaks the whole pool, so the runs then under way are tried again, each `alone`."""
-    context, waiting = multiprocessing.get_context("forkserver"), list(runs)
-    context.set_forkserver_preload(["rlterm.experiments.run"])
+    context, waiting = forks.start(), list(runs)
     while waiting:
         suspects = []
         pool = futures.ProcessPoolExecutor(min(jobs, len(waiting)), context, _follow, (os.getpid(),))

@@ -97,7 +97,7 @@ class Network:
             nn.utils.vector_to_parameters(self.weights, self.parameters)
         last = [layer.name for layer in layers].index("out")
         self._body, self._top = self.module[:last], self.module[last:]
-        self._sparse, self._rest = sparse.suitable_layers(self.module), self._body[3:]
+        self._sparse, self._rest = sparse.suitable_layers(self.module), self.module[3:last]
 
     def __call__(self, inputs: Tensor, dtype: torch.dtype = torch.float32) -> Tensor:
         """Q for each input and action. The last layer keeps float32: actions differ by less than bfloat16 shows."""
