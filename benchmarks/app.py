@@ -92,7 +92,7 @@ def training(size):
         print(f"  idle: {sent} bytes and {used / 5:.1%} of a core, host included")
 
 
-def pong(seconds=15):
+def pong(seconds=10):
     """Training with the game on screen and with no viewer, in turn."""
 
     def speed(wait):
@@ -103,7 +103,7 @@ def pong(seconds=15):
     rlterm("train", "pong", "dqn", "--session", "pong", "--detach")
     eventually(lambda: status("pong")["status"]["steps"] > 10_000, 120)
     alone, watched = [], []
-    for _ in range(3):
+    for _ in range(8):
         alone.append(speed(time.sleep))
         with Terminal("pong") as terminal:
             watched.append(speed(partial(drain, terminal.expect("training", "world"))))

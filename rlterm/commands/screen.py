@@ -15,6 +15,7 @@ from rlterm.views import Line, Room, draw, message
 from rlterm.views.layout import boxed
 
 _TRAINING_FRAME = 0.1
+_TRAINING_PICTURE = 0.2  # learning from pixels leaves no core free to draw on
 
 
 def frame(viewer: Viewer, room: Room, with_palette: bool) -> dict[str, Any]:
@@ -31,7 +32,9 @@ def frame(viewer: Viewer, room: Room, with_palette: bool) -> dict[str, Any]:
 
 def seconds_to_frame(viewer: Viewer, last_frame: float) -> float | None:
     """How soon the screen changes by itself, if it does."""
-    due = [last_frame + _TRAINING_FRAME] if viewer.workspace.job or viewer.busy else []
+    session = viewer.workspace.current
+    gap = _TRAINING_PICTURE if session and not (session.task.states or session.task.variables) else _TRAINING_FRAME
+    due = [last_frame + gap] if viewer.workspace.job or viewer.busy else []
     if isinstance(viewer.mode, Playing) and viewer.mode.moving:
         due.append(max(viewer.mode.due, last_frame + FRAME_SECONDS))
     return min(due) - time.monotonic() if due else None
