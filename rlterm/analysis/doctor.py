@@ -109,7 +109,7 @@ def discount_too_short(run: Patient) -> Iterator[Finding]:
 
 
 def one_frame(run: Patient) -> Iterator[Finding]:
-    if run.settings.get("frames") == 1 and not (run.task.states or run.task.variables):
+    if run.settings.get("frames") == 1 and run.task.gives_pixels:
         evidence = "frames is 1, and one picture does not show which way anything is moving."
         yield Finding("The network sees one frame where motion matters.", evidence, f"{run.new} frames=4")
 

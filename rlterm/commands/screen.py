@@ -33,7 +33,7 @@ def frame(viewer: Viewer, room: Room, with_palette: bool) -> dict[str, Any]:
 def seconds_to_frame(viewer: Viewer, last_frame: float) -> float | None:
     """How soon the screen changes by itself, if it does."""
     session = viewer.workspace.current
-    gap = _TRAINING_PICTURE if session and not (session.task.states or session.task.variables) else _TRAINING_FRAME
+    gap = _TRAINING_PICTURE if session and session.task.gives_pixels else _TRAINING_FRAME
     due = [last_frame + gap] if viewer.workspace.job or viewer.busy else []
     if isinstance(viewer.mode, Playing) and viewer.mode.moving:
         due.append(max(viewer.mode.due, last_frame + FRAME_SECONDS))

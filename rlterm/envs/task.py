@@ -128,6 +128,10 @@ class Task:
             return ()
         return [f"x{i}" for i in range(spaces.flatdim(space))]
 
+    @property
+    def gives_pixels(self) -> bool:
+        return not (self.states or self.variables) and len(self.observation_space.shape or ()) == 3
+
     @cached_property
     def bounds(self) -> tuple[Array, Array]:
         """The usual least and greatest value of each variable; ±1 where the env gives no bound."""

@@ -42,7 +42,7 @@ class NetworkPolicy(Policy):
 
     def decide(self, observation: Any) -> int:
         task, player = self.task, self._player
-        if not (task.states or task.variables) and np.shape(observation) != task.observation_space.shape:
+        if task.gives_pixels and np.shape(observation) != task.observation_space.shape:
             raise Error(f"expected a raw frame of shape {task.observation_space.shape}, not {np.shape(observation)}.")
         frame = player.senses.frames(task.encode(observation)[None])
         self._recent = self._recent or Recent(frame, self._depth)

@@ -83,7 +83,7 @@ class DeepAgent(Agent):
     def misfit(cls, task: Task) -> str:
         if task.states > _MOST_STATES:
             return f"gives each state an input of its own, and {task.title} has over {_MOST_STATES:,}"
-        if not (task.states or task.variables or len(task.observation_space.shape or ()) == 3):
+        if not (task.states or task.variables or task.gives_pixels):
             return f"needs states, vectors or images, and {task.title} gives {task.observation_space}"
         return ""
 
