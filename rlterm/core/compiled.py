@@ -1,18 +1,16 @@
 """How rlterm uses numba: cached kernels, and named tuples whose methods work inside them."""
 
 import contextlib
-import hashlib
 import inspect
-import os
 import time
 from collections.abc import Callable, Iterator
-from pathlib import Path
 from typing import Any, TypeVar, cast
 
 import numba
-import platformdirs
 from numba.core import event
 from numba.extending import overload_method, register_jitable
+
+from rlterm.core.cache import KernelCache
 
 Function = TypeVar("Function", bound=Callable[..., Any])
 Class = TypeVar("Class", bound=type)
@@ -21,30 +19,15 @@ Class = TypeVar("Class", bound=type)
 _OPTIONS = {"nogil": True, "_nrt": False, "error_model": "numpy", "forceinline": True}
 _MODULES: dict[str, str] = {}
 _METHODS: dict[str, dict[type, Any]] = {}
-
-
-def _cache_folder() -> Path | None:
-    """A folder named after the compiled sources, since numba misses edits to a callee in another file."""
-    sources = (path.read_bytes() for path in sorted(Path(__file__).parents[1].rglob("*.py")))
-    key = hashlib.sha1(b"".join(source for source in sources if b"@kernel" in source or b"@compiled" in source))
-    folder = platformdirs.user_cache_path("rlterm") / key.hexdigest()[:16]
-    with contextlib.suppress(OSError):
-        folder.mkdir(parents=True, exist_ok=True)
-    return folder if os.access(folder, os.W_OK) else None
-
-
-_CACHE = _cache_folder()
 _COMPILING = event.TimingListener()
 event.register("numba:compiler_lock", _COMPILING)
 
 
 def kernel(function: Function) -> Function:
     """Compile a function that allocates nothing and returns no array. It releases the GIL."""
-    theirs, numba.config.CACHE_DIR = numba.config.CACHE_DIR, str(_CACHE)
-    try:
-        return cast(Function, numba.njit(cache=_CACHE is not None, **_OPTIONS)(function))
-    finally:
-        numba.config.CACHE_DIR = theirs
+    dispatcher = numba.njit(**_OPTIONS)(function)
+    dispatcher._cache = KernelCache(function)
+    return cast(Function, dispatcher)
 
 
 def compiled(cls: Class) -> Class:
