@@ -39,7 +39,7 @@ def test_rocksample_is_the_published_task():
 
     env.state |= 0b10
     moves = ["west", "sample", "south", "south", "check2", "sample", "check2", "sample", *["east"] * 7]
-    observations, rewards, ended, *_ = zip(*(env.step(task.action(move)) for move in moves), strict=True)
+    observations, rewards, ended, *_ = zip(*(env.step(task.actions.parse(move)) for move in moves), strict=True)
     assert rewards == (0, 0, 0, 0, 0, 10, 0, -10, 0, 0, 0, 0, 0, 0, 10)
     assert [task.describe(seen) for seen in observations if seen] == ["good", "bad"]
     assert ended == (False,) * 14 + (True,)
@@ -57,7 +57,7 @@ def test_without_fog_a_hint_names_the_sides_that_are_not_ice():
     task = make_task("foggy-lake", {"fog": 0, "is_slippery": False})
     env = task.make()
     env.reset(seed=0)
-    walk = [env.step(task.action(move)) for move in ["down", "down", "right", "down", "right", "right"]]
+    walk = [env.step(task.actions.parse(move)) for move in ["down", "down", "right", "down", "right", "right"]]
     assert [task.describe(seen) for seen, *_ in walk[:5]] == ["←→", "←↓", "↑", "←↓", "↓"]
     assert walk[-1][1:3] == (1, True)
 

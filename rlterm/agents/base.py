@@ -214,7 +214,7 @@ class Agent(Tunable, ABC):
     def story(self, step: tape.Step) -> str:
         """The first line of an explanation: what was done, and what came of it."""
         task = self.task
-        chose = f"{task.label(int(step.action))} ({tape.CHOICES[int(step.choice)]})"
+        chose = f"{task.actions.label(int(step.action))} ({tape.CHOICES[int(step.choice)]})"
         told = f"Chose {chose}"
         if task.states:
             told = f"In {task.describe(int(step.state))} chose {chose}, reached {task.describe(int(step.next_state))}"

@@ -236,7 +236,7 @@ class Custom(Interacting, tables.Tables):
             return Explanation(
                 self.story(step), notes=[f"{name} keeps no table named q, so its update cannot be shown."]
             )
-        entry = f"Q({self.task.describe(int(step.state))},{self.task.label(int(step.action))})"
+        entry = f"Q({self.task.describe(int(step.state))},{self.task.actions.label(int(step.action))})"
         if step.after == step.before:
             return Explanation(self.story(step), f"{name}.learn left {entry} at {number(step.after, 5)}")
         return Explanation(

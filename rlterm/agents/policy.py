@@ -22,7 +22,7 @@ class Policy:
         self.task, self._values_of = task, values_of
 
     def __call__(self, observation: Any) -> int:
-        return self.decide(observation) + int(self.task.action_space.start)
+        return self.task.actions.to_env(self.decide(observation))
 
     def decide(self, observation: Any) -> int:
         assert self._values_of
@@ -39,8 +39,7 @@ class Policy:
         """π(a | s) for every state and action, if the task has finitely many and the policy no memory."""
         if not self.task.states or self.task.model is None:
             return None
-        first = int(self.task.action_space.start)
-        return np.asarray(np.eye(len(self.task.actions))[[self(s) - first for s in range(self.task.states)]])
+        return np.asarray(np.eye(len(self.task.actions))[[self.decide(s) for s in range(self.task.states)]])
 
 
 class TablePolicy(Policy):
@@ -89,4 +88,4 @@ def given_chances(task: Task, policy: str, gamma: float) -> Array:
     if len(actions) != task.states:
         listed = f", or {task.states} actions with commas between" if task.states else ""
         raise Error(f"policy must be random, optimal{listed}; {policy[:60]!r} is not.")
-    return np.asarray(choices[[task.action(parse_value(action.strip())) for action in actions]])
+    return np.asarray(choices[[task.actions.parse(parse_value(action.strip())) for action in actions]])

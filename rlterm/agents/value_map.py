@@ -25,7 +25,7 @@ def value_map(task: Task, values_of: Callable[[Array], Array], here: Array, x: o
     observations[:, :, across] = np.linspace(low[across], high[across], _COLUMNS)
     observations[:, :, up] = np.linspace(high[up], low[up], _ROWS)[:, None]
     values = values_of(observations.reshape(-1, len(names))).reshape(_ROWS, _COLUMNS, -1)
-    glyphs = np.array(list(task.glyphs) or [name[0] for name in task.actions])
+    glyphs = np.array(list(task.actions.glyphs) or [name[0] for name in task.actions])
     spans = [f"{arrow} {names[i]} {number(low[i])} to {number(high[i])}" for arrow, i in (("→", across), ("↑", up))]
     policy = glyphs[values.argmax(axis=2)] if values.shape[2] > 1 else None
     return HeatMap(values.max(axis=2), policy, "  ".join(spans), title="value and policy")

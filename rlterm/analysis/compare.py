@@ -63,7 +63,7 @@ def disagreement(agents: Mapping[str, Agent]) -> Figure:
             for policy, action in zip(policies, actions, strict=True):
                 if action != actions[0]:
                     policy.overruled(actions[0])
-            observation, _, terminated, truncated, _ = env.step(actions[0] + task.action_space.start)
+            observation, _, terminated, truncated, _ = env.step(task.actions.to_env(actions[0]))
             if terminated or truncated:
                 break
     told = f"The policies disagree at {len(rows)} of {t} steps of a game that {next(iter(agents))} played."
@@ -80,7 +80,7 @@ def _over_states(task: Task, agents: Mapping[str, Agent], actions: Array) -> Fig
     split = states[~agreed[states].any(axis=1)]
     parts: list[Figure] = []
     if len(split) and (grid := task.grid(int(split[0]))):
-        tiles = np.array(list(task.glyphs))[agreed.argmax(axis=1)]
+        tiles = np.array(list(task.actions.glyphs))[agreed.argmax(axis=1)]
         tiles[split] = "X"
         tiles = grid.of(tiles) if grid.blocked is None else np.where(grid.blocked == "", grid.of(tiles), grid.blocked)
         legend: dict[str, tuple[str, Tone]] = {
@@ -88,7 +88,9 @@ def _over_states(task: Task, agents: Mapping[str, Agent], actions: Array) -> Fig
         }
         parts.append(Board(tiles, legend=legend, caption=grid.caption))
     if len(split):
-        rows = [[task.describe(int(s)), *(task.label(action) for action in actions[:, s])] for s in split[:_LISTED]]
+        rows = [
+            [task.describe(int(s)), *(task.actions.label(action) for action in actions[:, s])] for s in split[:_LISTED]
+        ]
         parts.append(Sheet(["state", *agents], rows))
     told = f"The policies disagree in {len(split):,} of {len(states):,} states{', marked X' * (len(parts) > 1)}."
     return Stack([Note([told]), Stack(parts, across=True)])

@@ -48,7 +48,7 @@ def _game_keys(playing: Playing) -> list[Key]:
     if not playing.by_user:
         return [("space", "play", "you play"), *speed]
     task = playing.game.task
-    named = zip(task.keys or "0123456789", task.actions, strict=False)
+    named = zip(task.actions.keys or "0123456789", task.actions, strict=False)
     moves = [(key, f"act {name}", "" if key in _ARROWS else name) for key, name in named if key]
     arrows = [("arrows", "", "move")] * any(key in _ARROWS for key, *_ in moves)
     return [*arrows, *moves, ("space", "watch", "agent plays"), *speed]

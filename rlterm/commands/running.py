@@ -42,7 +42,11 @@ def act(viewer: Viewer, action: str) -> Shown | None:
         return viewer.take_over().act(action)
     if not playing.moving:
         playing.due = time.monotonic()
-    playing.by_user, playing.pressed, playing.pressed_at = (True, playing.game.task.action(action), time.monotonic())
+    playing.by_user, playing.pressed, playing.pressed_at = (
+        True,
+        playing.game.task.actions.parse(action),
+        time.monotonic(),
+    )
     if viewer.kind == "script" or not playing.moving:
         playing.game.move(playing.pressed)
     game = playing.game

@@ -58,8 +58,8 @@ class Playing:
         game, now = self.game, time.monotonic()
         self.due = max(self.due, now - 0.25)
         while self.moving and self.due <= now and time.monotonic() < now + FRAME_SECONDS:
-            idle = game.task.idle_action is not None and self.due > self.pressed_at + _KEY_HOLD
-            game.move((game.task.idle_action if idle else self.pressed) if self.by_user else None)
+            idle = game.task.actions.idle is not None and self.due > self.pressed_at + _KEY_HOLD
+            game.move((game.task.actions.idle if idle else self.pressed) if self.by_user else None)
             self.due += max(1 / self.speed, _PAUSE_AT_END * bool(game.ending) * min(1, game.task.pace / self.speed))
             if game.ending:
                 self.pressed = None

@@ -9,6 +9,7 @@ from rlterm.core.arrays import Array
 from rlterm.core.errors import Error
 from rlterm.core.figures import Figure, Picture
 from rlterm.core.settings import real, whole
+from rlterm.envs.actions import Actions
 from rlterm.envs.emulator import Rules
 from rlterm.envs.task import Task
 from rlterm.envs.worlds import Env
@@ -46,7 +47,6 @@ class Atari(Task):
     episodes = 10
     pace = 30.0
     real_time = True
-    idle_action = 0
     own_arguments = ("noops", "flicker")
     variables = ()
 
@@ -70,8 +70,8 @@ class Atari(Task):
         env: Any = self.make().unwrapped
         self.observation_space, self.action_space, self.model = env.observation_space, env.action_space, None
         names = [name.lower().replace("fire", "_fire").lstrip("_") for name in env.get_action_meanings()]
-        self.actions = [_PONG.get(name, name) for name in names] if self.game == "pong" and len(names) < 18 else names
-        self.keys = tuple(_KEYS.get(name, "") for name in self.actions)
+        names = [_PONG.get(name, name) for name in names] if self.game == "pong" and len(names) < 18 else names
+        self.actions = Actions(tuple(names), keys=tuple(_KEYS.get(name, "") for name in names), idle=0)
         mode, difficulty = given.get("mode"), given.get("difficulty")
         buttons = tuple(action.value for action in env._action_set)
         chances = self.sticky, self.noops, self.flicker

@@ -8,8 +8,11 @@ import numpy as np
 from rlterm.core.arrays import Array
 from rlterm.core.figures import Figure, Sketch
 from rlterm.envs import physics
+from rlterm.envs.actions import Actions, directions
 from rlterm.envs.task import Task
 from rlterm.envs.worlds import Env, World, simulator
+
+_PUSHES = Actions(("left", "coast", "right"), "←·→", ("left", "", "right"), idle=1)
 
 
 class Control(Task):
@@ -28,8 +31,7 @@ class Control(Task):
 
 
 class CartPole(Control):
-    actions = keys = ("left", "right")
-    glyphs = "←→"
+    actions = directions("left right", "←→")
     variables = ("position", "velocity", "angle", "spin")
     rewards = (0, 1)
     dynamics, body_size = physics.CartPole(), 4
@@ -49,10 +51,7 @@ class CartPole(Control):
 
 
 class MountainCar(Control):
-    actions = ("left", "coast", "right")
-    keys = ("left", "", "right")
-    glyphs = "←·→"
-    idle_action = 1
+    actions = _PUSHES
     variables = ("position", "velocity")
     rewards = (-1, -1)
     dynamics, body_size = physics.MountainCar(), 2
@@ -72,10 +71,7 @@ class MountainCar(Control):
 
 
 class Acrobot(Control):
-    actions = ("left", "coast", "right")
-    keys = ("left", "", "right")
-    glyphs = "←·→"
-    idle_action = 1
+    actions = _PUSHES
     variables = ("cos1", "sin1", "cos2", "sin2", "spin1", "spin2")
     rewards = (-1, 0)
     pace = 15.0

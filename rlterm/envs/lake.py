@@ -12,6 +12,7 @@ from rlterm.core.arrays import Array
 from rlterm.core.errors import Error, find
 from rlterm.core.figures import Board, Figure, Tone
 from rlterm.core.settings import real, whole
+from rlterm.envs.actions import directions
 from rlterm.envs.grid import Grid
 from rlterm.envs.lake_map import MAX_SIDE, parse_map, random_map, read_map
 from rlterm.envs.model import Model, build_model
@@ -24,8 +25,7 @@ _LAZY_CELLS = 20_000
 
 
 class Lake(Task):
-    actions = keys = ("left", "down", "right", "up")
-    glyphs = "←↓→↑"
+    actions = directions("left down right up", "←↓→↑")
     pace = 6.0
     own_arguments = ("map", "size", "holes", "map_seed")
 

@@ -12,9 +12,10 @@ from gymnasium import spaces
 from rich.text import Text
 
 from rlterm.core.arrays import Array
-from rlterm.core.errors import Error, find
+from rlterm.core.errors import Error
 from rlterm.core.figures import Bars, Figure, Note, Picture
 from rlterm.core.settings import whole
+from rlterm.envs.actions import Actions
 from rlterm.envs.grid import Grid
 from rlterm.envs.model import Model, model_from_table
 from rlterm.envs.worlds import Env, GymWorld, World, simulator
@@ -30,9 +31,6 @@ class Task:
     pace = 15.0  # steps a second in `watch`
     play_pace = 15.0  # and at most in `play`
     real_time = False  # whether `play` moves on without a key press
-    idle_action: int | None = None  # what it then does; None repeats the last action
-    glyphs = ""  # one character per action
-    keys: tuple[str, ...] = ()  # the key for each action in `play`
     rewards: tuple[float, float] | None = None  # the least and the most that one step can earn
     own_arguments: tuple[str, ...] = ()  # that this class takes, beside those of the Gymnasium env
 
@@ -67,21 +65,9 @@ class Task:
         return self.env.action_space
 
     @cached_property
-    def actions(self) -> Sequence[str]:
-        return [str(self.action_space.start + a) for a in range(self.action_space.n)]
-
-    def label(self, action: int) -> str:
-        """An action in as few characters as will do."""
-        return self.glyphs[action] if self.glyphs[action : action + 1] in tuple("←↓→↑") else self.actions[action]
-
-    def action(self, given: object) -> int:
-        """The action that a name, an arrow or a number means."""
-        text = str(given).strip()
-        if len(text) == 1 and text in self.glyphs:
-            return self.glyphs.index(text)
-        if text.lstrip("-").isdecimal() and text not in self.actions:
-            return whole("the action", int(text), 0, len(self.actions) - 1)
-        return self.actions.index(find(text, self.actions, "action"))
+    def actions(self) -> Actions:
+        first, count = int(self.action_space.start), int(self.action_space.n)
+        return Actions(tuple(str(first + a) for a in range(count)), first=first)
 
     @cached_property
     def _factors(self) -> list[tuple[int, int]]:
@@ -154,7 +140,7 @@ class Task:
     def model(self) -> Model | None:
         """The dynamics, if the env exposes `P` and the distribution of its start states."""
         env: Any = self.env.unwrapped
-        if self._factors != [(0, self.states)] or self.action_space.start or not hasattr(env, "P"):
+        if self._factors != [(0, self.states)] or self.actions.first or not hasattr(env, "P"):
             return None
         start = getattr(env, "initial_state_distrib", None)
         if start is None:

@@ -7,6 +7,7 @@ import numpy as np
 
 from rlterm.core.arrays import Array
 from rlterm.core.figures import Board, Figure, Note, Phrase, Tone
+from rlterm.envs.actions import Actions, directions
 from rlterm.envs.grid import Grid
 from rlterm.envs.model import Model
 from rlterm.envs.task import Task
@@ -14,8 +15,7 @@ from rlterm.envs.worlds import Env
 
 
 class Cliff(Task):
-    actions = keys = ("up", "right", "down", "left")
-    glyphs = "↑→↓←"
+    actions = directions("up right down left", "↑→↓←")
     pace = 6.0
     fallback_limit = 1000
     rewards = (-100, -1)
@@ -30,9 +30,9 @@ class Cliff(Task):
 
 
 class Taxi(Task):
-    actions = ("south", "north", "east", "west", "pickup", "dropoff")
-    keys = ("down", "up", "right", "left", "u", "d")
-    glyphs = "↓↑→←PD"
+    actions = Actions(
+        ("south", "north", "east", "west", "pickup", "dropoff"), "↓↑→←PD", ("down", "up", "right", "left", "u", "d")
+    )
     pace = 4.0
     rewards = (-10, 20)
 
@@ -65,9 +65,7 @@ class Taxi(Task):
 
 
 class Blackjack(Task):
-    actions = ("stick", "hit")
-    keys = ("left", "right")
-    glyphs = "SH"
+    actions = Actions(("stick", "hit"), "SH", ("left", "right"))
     pace = 1.5
     episodes = 10_000
     rewards = (-1, 1.5)

@@ -35,9 +35,9 @@ class Game:
         elif action != self.proposal:
             self.policy.overruled(action)
         with blamed(self.task.title):
-            self.observation, reward, terminated, truncated, _ = self.env.step(action + self.task.action_space.start)
+            self.observation, reward, terminated, truncated, _ = self.env.step(self.task.actions.to_env(action))
             self.t, self.total = self.t + 1, self.total + float(reward)
-            self.last_move = f"{self.task.label(action)}, reward {number(float(reward))}"
+            self.last_move = f"{self.task.actions.label(action)}, reward {number(float(reward))}"
             self.ending = "ended" if terminated else "ran out of time" if truncated else ""
             if self.ending:
                 self.returns.append(self.total)

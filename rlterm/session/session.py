@@ -181,7 +181,7 @@ class Session(Tunable):
         if not self.agent.acts:
             raise Error(f"{self.algo} does not move in the world. `play` lets you move.")
         with self._recording() as records:
-            self._record(records, 1, self.task.action(action))
+            self._record(records, 1, self.task.actions.parse(action))
         return records
 
     @contextlib.contextmanager

@@ -68,7 +68,7 @@ class Timeline(Shown, Sequence[Moment]):
         scene, values, record = self[index]
         page = self._pages[index // _PAGE]
         rows: list[list[Any]] = [
-            [r.t, self.agent.task.label(r.action), number(r.reward), number(r.episode_return)] for *_, r in page
+            [r.t, self.agent.task.actions.label(r.action), number(r.reward), number(r.episode_return)] for *_, r in page
         ]
         steps = Sheet(["t", "action", "reward", "return"], rows, index % _PAGE, title="timeline")
         title = f"episode {record.episode:,}, step {record.t:,} of {self.agent.tape.now.t:,.0f}"

@@ -165,7 +165,7 @@ def state_map(agent: "DeepAgent") -> Figure:
     here = int(agent.recent.stacks[0, 0, 0])
     grid, q = agent.task.grid(here), _values_of(agent, np.arange(agent.task.states)[:, None])
     assert grid
-    return Field(grid.of(q), agent.task.glyphs, grid.blocked, None, grid.place(here), title="Q(s,a)")
+    return Field(grid.of(q), agent.task.actions.glyphs, grid.blocked, None, grid.place(here), title="Q(s,a)")
 
 
 def dead_units(agent: "DeepAgent") -> dict[str, float]:

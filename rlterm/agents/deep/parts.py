@@ -46,7 +46,7 @@ class DeepAgent(Agent):
     def __init__(self, task: Task, settings: DQNSettings, seed: int) -> None:
         super().__init__(task, settings, seed)
         named = [] if settings.actions.lower() == "all" else settings.actions.split(",")
-        actions = np.unique([task.action(name) for name in named] or range(len(task.actions)))
+        actions = np.unique([task.actions.parse(name) for name in named] or range(len(task.actions)))
         self.senses = senses_for(task, settings)
         layers = plan(settings, self.senses.shape, len(actions))
         require_room(settings, self.senses, layers)

@@ -43,7 +43,7 @@ def explanation(task: Task, story: str, row: Row) -> Explanation:
     if not wrote.sample_ended:
         rule += f" + {_power('γ', count)}Q(s{count},a*)"
         terms.append(f"{_power(gamma, count)}{term(step.bootstrap)}")
-    rule = f"Q(s,{task.label(int(wrote.sample_action))}) ← {rule}{', the end' if wrote.sample_ended else ''}"
+    rule = f"Q(s,{task.actions.label(int(wrote.sample_action))}) ← {rule}{', the end' if wrote.sample_ended else ''}"
     notes = [
         f"Q {number(step.before, 4)} → {number(step.after, 4)}, loss {number(wrote.loss)}",
         f"Worst replayed sample of update {wrote.update:,.0f}",

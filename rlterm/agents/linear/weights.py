@@ -228,7 +228,7 @@ class Linear(Interacting, tables.Tables):
 
     def weight_name(self, place: float) -> str:
         row, feature = divmod(int(place), self.features.size)
-        return f"{self.task.label(row)} " * (self.mode == CONTROL) + self.features.name(feature)
+        return f"{self.task.actions.label(row)} " * (self.mode == CONTROL) + self.features.name(feature)
 
     def panels(self) -> Panels:
         own: Panels = {"weights": self.weights_panel, "weight-curves": self.weight_curves}
@@ -243,7 +243,7 @@ class Linear(Interacting, tables.Tables):
             sizes = np.abs(self.w).max(axis=0)
             shown = np.argpartition(-sizes, 100)[:100]
             shown = shown[np.argsort(-sizes[shown])]
-        headers = [self.task.label(a) for a in range(len(self.w))] if self.mode == CONTROL else ["w"]
+        headers = [self.task.actions.label(a) for a in range(len(self.w))] if self.mode == CONTROL else ["w"]
         rows = [[self.features.name(int(j)), *self.w[:, j].tolist()] for j in shown]
         return Sheet(["feature", *headers], rows, title="weights")
 

@@ -15,7 +15,7 @@ _MOST_ROWS = 500
 
 
 def explanation(task: Task, step: Step, told: Mapping[str, float], guided: bool) -> Explanation:
-    action, gain = task.label(int(told["tried"])), told["simulated_return"]
+    action, gain = task.actions.label(int(told["tried"])), told["simulated_return"]
     story = (
         f"Simulation {told['simulation']:,.0f} tried {action}, went {told['depth']:.0f} deep; "
         f"{'network' if guided else 'rollout'} {number(step.bootstrap)}, return R {number(gain)}"
@@ -38,13 +38,13 @@ def _selection(task: Task, step: Step, told: Mapping[str, float], guided: bool) 
         terms = f"UCB Q + c·√(ln N/n) = {term(step.before, 3)} + {c}·√(ln {visits:.0f}/{tries:.0f})"
     else:
         return "UCB tries each action once before it compares them."
-    rival = f"; next {task.label(int(told['rival']))} {number(told['rival_score'], 4)}"
+    rival = f"; next {task.actions.label(int(told['rival']))} {number(told['rival_score'], 4)}"
     return f"{terms} = {number(step.before + told['bonus'], 4)}{rival * bool(told['rival'] != told['tried'])}"
 
 
 def _move(task: Task, step: Step, told: Mapping[str, float]) -> str:
     why = f"{told['move_tries']:,.0f} tries, Q {number(told['move_value'])}"
-    story = f"Move {told['move']:.0f}: {task.label(int(step.action))} "
+    story = f"Move {told['move']:.0f}: {task.actions.label(int(step.action))} "
     story += f"({why if step.choice == GREEDY else CHOICES[int(step.choice)]}), "
     if task.states:
         story += f"sensed {task.describe(int(step.next_state))}, "

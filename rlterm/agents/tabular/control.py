@@ -115,12 +115,12 @@ class Control(Interacting, tables.Tables):
         return TablePolicy(self.task, self.q)
 
     def entry(self, s: float, a: float) -> str:
-        return f"Q({self.task.describe(int(s))},{self.task.label(int(a))})"
+        return f"Q({self.task.describe(int(s))},{self.task.actions.label(int(a))})"
 
     def explain(self, row: Row) -> Explanation:
         step = row.step
         entry = self.entry(step.state, step.action)
-        next_action = self.task.label(int(row.extra[0])) if "next_action" in self.operands else ""
+        next_action = self.task.actions.label(int(row.extra[0])) if "next_action" in self.operands else ""
         follows = self.bootstrap.format(s=self.task.describe(int(step.next_state)), a=next_action)
         rule = f"{entry} ← {entry} + α·[ r{'' if step.terminated else f' + γ·{follows}'} − {entry} ]"
         return Explanation(

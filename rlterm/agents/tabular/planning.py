@@ -184,13 +184,13 @@ class ValueIteration(tables.Tables):
     def explain(self, row: Row) -> Explanation:
         step, (improving, old_action, *following) = row
         s, a = int(step.state), int(step.action)
-        name, action = self.task.describe(s), self.task.label(a)
+        name, action = self.task.describe(s), self.task.actions.label(a)
         outcomes = zip(self.model.probability[s, a], following, strict=True)
         future = " + ".join(f"{term(p, 4)}·{term(value, 4)}" for p, value in outcomes if p > 0)
         story = f"evaluating {action}"
         if improving:
             story = f"the best action is {action}" + (
-                f", not {self.task.label(int(old_action))}" * (a != int(old_action))
+                f", not {self.task.actions.label(int(old_action))}" * (a != int(old_action))
             )
         backed_up = f"max over a of r({name},a)" if improving else f"r({name},{action})"
         return Explanation(

@@ -114,7 +114,7 @@ class Tables(Agent):
             title += f"  γ {self.settings.gamma:g}"
         return Field(
             grid.of(table),
-            self.task.glyphs,
+            self.task.actions.glyphs,
             grid.blocked,
             marked=grid.place(int(self.tape.now.state) if self.steps else self.here()),
             row_labels=grid.row_labels,
@@ -127,7 +127,7 @@ class Tables(Agent):
     def _listed(self, title: str, table: Array, centre: int) -> Figure:
         task, states = self.task, range(max(0, centre - _PAGE), min(len(table), centre + _PAGE))
         rows: list[list[Phrase | int | float]] = [[task.describe(s), *np.ravel(table[s]).tolist()] for s in states]
-        headers = ["state", *([task.label(a) for a in range(table.shape[1])] if table.ndim == 2 else [title])]
+        headers = ["state", *([task.actions.label(a) for a in range(table.shape[1])] if table.ndim == 2 else [title])]
         if table.ndim == 2 and self.visits is not None:
             headers.append("visits")
             rows = [[*row, int(self.visits[s].sum())] for s, row in zip(states, rows, strict=True)]

@@ -112,11 +112,13 @@ class FoggyLakeEnv(HiddenEnv):
 
 
 class FoggyLake(Hidden):
-    actions = keys = Lake.actions
-    glyphs = Lake.glyphs
+    actions = Lake.actions
     sights = (
         "nothing",
-        *("".join(Lake.glyphs[side] for side in range(4) if bits >> side & 1) or "open ice" for bits in range(16)),
+        *(
+            "".join(Lake.actions.glyphs[side] for side in range(4) if bits >> side & 1) or "open ice"
+            for bits in range(16)
+        ),
     )
     discount = DISCOUNT
     own_arguments = Lake.own_arguments

@@ -11,6 +11,7 @@ from rlterm.core.compiled import compiled
 from rlterm.core.figures import Board, Field, Figure, Tone
 from rlterm.core.random import Random
 from rlterm.core.settings import real, whole
+from rlterm.envs.actions import Actions
 from rlterm.envs.hidden.pomdp import NOTHING, Hidden, HiddenEnv, bayes
 
 WEST, SOUTH, EAST, NORTH, SAMPLE, CHECK = range(6)  # CHECK + i checks rock i
@@ -155,15 +156,14 @@ class RockSampleEnv(HiddenEnv):
 
 
 class RockSample(Hidden):
-    glyphs = "←↓→↑"
-    keys = ("left", "down", "right", "up", "f", *"1234567890")
     sights = ("nothing", "good", "bad")
     rewards = (-REWARD, REWARD)
 
     @cached_property
-    def actions(self) -> Sequence[str]:
+    def actions(self) -> Actions:
         checks = [f"check{rock + 1}" for rock in range(self.dynamics.rocks)]
-        return ["west", "south", "east", "north", "sample", *checks]
+        keys = ("left", "down", "right", "up", "f", *"1234567890")
+        return Actions(("west", "south", "east", "north", "sample", *checks), "←↓→↑", keys)
 
     @cached_property
     def size(self) -> int:

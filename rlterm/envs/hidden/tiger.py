@@ -9,6 +9,7 @@ from rlterm.core.compiled import compiled
 from rlterm.core.figures import Board, Field, Figure
 from rlterm.core.random import Random
 from rlterm.core.settings import real
+from rlterm.envs.actions import Actions
 from rlterm.envs.hidden.pomdp import NOTHING, Hidden, HiddenEnv, bayes
 
 LISTEN, OPEN_LEFT, OPEN_RIGHT = range(3)
@@ -66,8 +67,7 @@ class TigerEnv(HiddenEnv):
 
 
 class Tiger(Hidden):
-    actions = ("listen", "left", "right")
-    keys = ("down", "left", "right")
+    actions = Actions(("listen", "left", "right"), keys=("down", "left", "right"))
     sights = ("nothing", "growl left", "growl right")
     rewards = (MAULING, PRIZE)
     features = 2
