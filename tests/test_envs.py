@@ -9,8 +9,10 @@ from hypothesis import given
 from hypothesis import strategies as st
 
 from rlterm import Error, Session
+from rlterm.core.compiled import kernel
 from rlterm.envs.lake_map import parse_map
 from rlterm.envs.registry import make_task
+from rlterm.envs.worlds import GymWorld
 
 STANDARD = ["SFFF", "FHFH", "FFFH", "HFFG"]
 
@@ -52,6 +54,33 @@ def test_sampling_follows_the_model():
     session = Session("frozenlake", "mc-prediction", env_args={"success_rate": 0.5}, policy=[1] * 16)
     reached = [record.next_state for record in session.step(30_000) if record.state == 0]
     assert np.bincount(reached)[[0, 1, 4]] / len(reached) == pytest.approx([0.25, 0.25, 0.5], abs=0.02)
+
+
+@kernel
+def walk(world, seen):
+    for t in range(len(seen)):
+        seen[t, 1], seen[t, 2], seen[t, 3] = world.step(t % 2)
+        seen[t, 0] = world.observation[0]
+        if seen[t, 2] or seen[t, 3]:
+            world.reset()
+
+
+def test_a_kernel_steps_a_real_env_as_python_does():
+    task, (by_kernel, by_python) = make_task("gymnasium:Blackjack-v1", {"max_episode_steps": 2}), np.zeros((2, 200, 4))
+    with GymWorld(task.make(), task.encode, 3).running() as world:
+        walk(world, by_kernel)
+    walk.py_func(GymWorld(task.make(), task.encode, 3), by_python)
+    assert (by_kernel == by_python).all() and by_kernel.any(axis=0).all()
+
+
+def test_episodes_begin_among_the_given_states():
+    task = make_task("frozenlake", {})
+    assert task.possible_states.tolist() == [0, 1, 2, 3, 4, 6, 8, 9, 10, 13, 14]
+    world = task.world(0, starts=np.array([2, 9, 14]))
+    begun = np.bincount([world.reset() or world.observation[0] for _ in range(3000)])
+    assert begun[[2, 9, 14]] / 3000 == pytest.approx([1 / 3] * 3, abs=0.03)
+    with pytest.raises(Error, match="cannot begin an episode in a chosen state"):
+        make_task("cartpole", {}).world(0, starts=np.array([0]))
 
 
 @pytest.mark.parametrize("env", ["cartpole", "mountaincar", "acrobot"])

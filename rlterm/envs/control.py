@@ -23,9 +23,9 @@ class Control(Task):
     dynamics: Any
     body_size: int
 
-    def world(self, seed: int) -> World:
-        if self.args.keys() - {"max_episode_steps"}:
-            return super().world(seed)
+    def world(self, seed: int, starts: Array | None = None) -> World:
+        if starts is not None or self.args.keys() - {"max_episode_steps"}:
+            return super().world(seed, starts)
         body, observation = np.zeros(self.body_size), np.zeros(len(self.variables))
         return simulator(self.dynamics, body, observation, self.limit, seed)
 

@@ -87,6 +87,12 @@ class Model(NamedTuple):
         return int(distance[distance >= 0][rewards == rewards.max()].min()) + 1
 
     @uncompiled
+    def starting_among(self, states: Array) -> "Model":
+        """The same dynamics, with episodes that begin uniformly among these states."""
+        starts = np.array(states, np.int64)
+        return self._replace(starts=starts, start_cumulative=np.arange(1, len(starts) + 1) / len(starts))
+
+    @uncompiled
     def at_start(self, v: Array) -> float:
         return float(np.diff(self.start_cumulative, prepend=0) @ v[self.starts])
 

@@ -150,11 +150,27 @@ class Task:
             start = np.arange(self.states) == seen.pop()
         return model_from_table(env.P, np.asarray(start, float), len(self.actions))
 
-    def world(self, seed: int) -> World:
-        """A running copy, at the start of its first episode."""
+    @cached_property
+    def allowed(self) -> Array | None:
+        """Which actions each state offers, as [state, action], or None for all. The others repeat an allowed one."""
+        return None
+
+    @cached_property
+    def possible_states(self) -> Array | None:
+        """The states that an agent can act in, or None if that is not known."""
+        return None if self.model is None else np.flatnonzero(self.model.distances() >= 0)
+
+    def world(self, seed: int, starts: Array | None = None) -> World:
+        """A running copy, at the start of its first episode. With `starts`, each begins in one of those states."""
+        if starts is not None:
+            if self.model is None:
+                raise Error(f"{self.title} cannot begin an episode in a chosen state: that needs its model.")
+            if not len(starts) or min(starts) < 0 or max(starts) >= self.states:
+                raise Error(f"episodes must begin among the states 0 to {self.states - 1:,}.")
         if self.model is None:
             return GymWorld(self.make(), self.encode, seed)
-        return simulator(self.model, np.zeros(1, np.int64), np.zeros(1, np.int64), self.limit, seed)
+        model = self.model if starts is None else self.model.starting_among(starts)
+        return simulator(model, np.zeros(1, np.int64), np.zeros(1, np.int64), self.limit, seed)
 
     def grid(self, state: int) -> Grid | None:
         """The states around this one, laid out for a table of values, if the task has such a shape."""

@@ -10,6 +10,7 @@ import numpy as np
 
 from rlterm.core import freeze
 from rlterm.core.arrays import Array, State, fill, require_indices
+from rlterm.core.callback import Callback, callback
 from rlterm.core.compiled import compiled, uncompiled
 from rlterm.core.errors import Error
 from rlterm.core.random import Random, derive, generator
@@ -47,6 +48,11 @@ class Simulator(NamedTuple):
         return reward, terminated, self.elapsed[0] >= self.limit
 
     @uncompiled
+    def running(self) -> contextlib.AbstractContextManager["Simulator"]:
+        """What kernels step."""
+        return contextlib.nullcontext(self)
+
+    @uncompiled
     def state(self) -> State:
         return {"body": self.body, "elapsed": self.elapsed, "rng": self.rng.word}
 
@@ -64,6 +70,24 @@ def simulator(dynamics: Any, body: Array, observation: Array, limit: int, seed: 
     return world
 
 
+@compiled
+class GymProxy(NamedTuple):
+    """A `GymWorld` as kernels see it. Its Python side writes `observation`, and `ending` when an episode ends."""
+
+    observation: Array
+    ending: Array  # terminated, truncated
+    on_reset: Callback
+    on_step: Callback
+
+    def reset(self) -> None:
+        self.on_reset.call(0)
+
+    def step(self, action: int) -> tuple[float, bool, bool]:
+        self.ending[0] = self.ending[1] = False
+        reward = self.on_step.call(action)
+        return reward, self.ending[0], self.ending[1]
+
+
 class GymWorld:
     """A Gymnasium env behind the same interface. `encode` turns its observations into flat arrays."""
 
@@ -74,11 +98,18 @@ class GymWorld:
         module = type(env.unwrapped).__module__
         self._classes = own_classes(module)
         self._random = None if module.startswith("gymnasium") else freeze.GlobalRandom(derive(seed, "globals"))
-        self._restart(0)
+        self._is_running = False
+        with self._installed():
+            self.observation = self._first_observation(0)
+        self._steps, self._ending = 0, np.zeros(2, bool)
+        self._callbacks = (lambda _: self.reset() or 0.0), self._step_for_kernel
+        self._proxy = GymProxy(self.observation, self._ending, *map(callback, self._callbacks))
 
     @contextlib.contextmanager
-    def running(self) -> Iterator[None]:
-        """Give the env its own random generators, and the blame for its errors. Around a loop, this is paid once."""
+    def _installed(self) -> Iterator[None]:
+        if self._is_running:
+            yield
+            return
         with blamed(self._name), self._random.installed() if self._random else contextlib.nullcontext():
             self._is_running = True
             try:
@@ -86,22 +117,35 @@ class GymWorld:
             finally:
                 self._is_running = False
 
+    @contextlib.contextmanager
+    def running(self) -> Iterator[GymProxy]:
+        """What kernels step. Meanwhile the env has its own random generators, and the blame for its errors."""
+        with self._installed():
+            yield self._proxy
+
+    def _first_observation(self, steps: int) -> Array:
+        return self._encode(self.env.reset(seed=derive(self._seed, f"world {steps}") >> 33)[0])
+
     def _restart(self, steps: int) -> None:
-        with self.running():
-            self.observation = self._encode(self.env.reset(seed=derive(self._seed, f"world {steps}") >> 33)[0])
+        with self._installed():
+            self.observation[...] = self._first_observation(steps)
         self._steps = steps
 
     def reset(self) -> None:
-        with contextlib.nullcontext() if self._is_running else self.running():
-            self.observation = self._encode(self.env.reset()[0])
+        with contextlib.nullcontext() if self._is_running else self._installed():
+            self.observation[...] = self._encode(self.env.reset()[0])
 
     def step(self, action: int) -> tuple[float, bool, bool]:
-        with contextlib.nullcontext() if self._is_running else self.running():
+        with contextlib.nullcontext() if self._is_running else self._installed():
             observation, reward, terminated, truncated, _ = self.env.step(action + self._first_action)
-            self.observation, self._steps = self._encode(observation), self._steps + 1
+            self.observation[...], self._steps = self._encode(observation), self._steps + 1
             if reward is None or not math.isfinite(reward):
                 raise Error(f"{self._name} gave the reward {reward}.")
             return float(reward), bool(terminated), bool(truncated)
+
+    def _step_for_kernel(self, action: int) -> float:
+        reward, self._ending[0], self._ending[1] = self.step(action)
+        return reward
 
     def _layers(self) -> Iterator[Any]:
         layer = self.env
@@ -144,7 +188,7 @@ class GymWorld:
         for layer, fields in zip(self._layers(), data["layers"], strict=True):
             saved = freeze.thaw(fields, self._classes, vars(layer))
             vars(layer).update({name: value for name, value in saved.items() if name not in _FIXED})
-        self.observation, self._steps = np.empty_like(self.observation), data["steps"]
+        self._steps = data["steps"]
         fill({"observation": self.observation}, state)
 
 
