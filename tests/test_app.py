@@ -51,8 +51,7 @@ def test_keys_step_go_back_and_play():
         terminal.press("p" + DOWN + DOWN + RIGHT + RIGHT + DOWN + RIGHT).expect("with return 1", "step 1 ")
         terminal.press(" ").expect("greedy policy").press(ESCAPE).expect("curves")
         terminal.press("?").expect("Take N steps", "more lines").press(ESCAPE).expect("curves")
-        terminal.press("\x10").expect("Search").press("show sett").listen(1)
-        terminal.press(ENTER).expect("epsilon_steps")
+        terminal.press("\x10").expect("Search").press(f"show sett{ENTER}").expect("epsilon_steps")
 
 
 def test_the_screen_follows_what_the_console_does():
@@ -70,10 +69,41 @@ def test_the_console_keeps_text_as_text_and_survives_anything():
         terminal.press(f"print('y\\n' * 10**7){ENTER}").expect("left out")
         terminal.press(f"np.zeros((3000, 3000)){ENTER}").expect("shape=(3000, 3000)")
         terminal.press(f"while True: pass{ENTER}{ENTER}").expect("ctrl+c").press("\x03").expect("interrupted")
-        terminal.press("\x1b[200~for i in (8, 9):\r    print(i * 111)\rstep 4\x1b[201~").expect("888", "999", "step 4 ")
+        terminal.press("\x1b[200~for i in (8, 9):\r    print(i * 111)\rstep 4\x1b[201~").expect("Steps 1 to 4")
+        terminal.expect("888", "999")  # still in view after the statement that followed them
         terminal.press(f"q[0] = np.nan{ENTER}train{ENTER}").expect("is nan")
         terminal.press("session.break_wh\t").expect("session.break_when")
         terminal.press(f"\x15exit(){ENTER}").expect("To return")
+
+
+STRAY_BYTES = [
+    b"\x1b[M \x900",  # a mouse report
+    b"\xff\xfe\xc3",
+    b"\x1b[1;2:3u\x1b[99999999u\x1b[55296u\x1b[;;99999999999999999999u",
+    b"\x1b[48;0;0;0;0t\x1b[<0;5;5M\x1b[48;99999;99999;1;1t",
+    b"\x1b[200~\xe9\x00\x1b[201~",
+    b"\x1b[O",  # the focus has left, and no word of its return
+]
+PALETTE, PAGE_UP, WHOLE_ESCAPE = "\x10", "\x1b[5~", "\x1b[27u"
+
+
+def test_no_input_ends_the_app():
+    Session("frozenlake", "q-learning").save("a")
+    with Terminal() as terminal:
+        terminal.child.expect_exact("\x1b[?2004h")  # keys are being read, and nothing is laid out yet
+        terminal.press(PAGE_UP + ENTER + 3 * (PALETTE + DOWN + WHOLE_ESCAPE + PAGE_UP + WHOLE_ESCAPE * 2))
+        terminal.expect("paused").press(b"".join(STRAY_BYTES)).press(":").press(b"".join(STRAY_BYTES))
+        terminal.press(f"\x15print(6 * 7 * 101){ENTER}").expect("4242").press(f"exit(3){ENTER}").expect("To return")
+        assert terminal.child.wait() == 3
+
+
+@pytest.mark.parametrize("broken", ["keyboard.TolerantDriver.process_message", "picker.Picker.press"])
+def test_a_crash_exits_with_1(broken):
+    code = f"from rlterm.app import keyboard, picker; from rlterm.cli import main; {broken} = None; main()"
+    with Terminal(command=[sys.executable, "-c", code]) as terminal:
+        terminal.expect("guided tour").press("x").expect("TypeError")
+        eventually(lambda: not terminal.read(0.1) and not terminal.child.isalive())
+        assert terminal.child.exitstatus == 1
 
 
 def test_an_idle_app_sends_nothing_and_resizing_refills_the_screen():

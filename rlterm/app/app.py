@@ -14,8 +14,12 @@ from textual.containers import Horizontal
 from textual.filter import LineFilter
 
 from rlterm.app.console import Entry, Log
+from rlterm.app.keyboard import TolerantDriver
+from rlterm.app.menu import Menu
 from rlterm.app.paint import Legible, Lines
+from rlterm.app.palette import Palette
 from rlterm.app.picker import Choices, Picker
+from rlterm.core.errors import Error
 from rlterm.core.words import printable
 from rlterm.link import keys, terminal
 from rlterm.link.client import HostLostError, Link
@@ -27,17 +31,21 @@ _RUNNING = [("ctrl+c", "", "interrupt")]
 _SLOW_SECONDS = 0.4
 
 
-class Playground(App[None]):
+class Playground(App[Error]):
+    """Running it returns the error that ended it, if one did."""
+
     CSS_PATH = "app.tcss"
     AUTO_FOCUS = None
+    ENABLE_COMMAND_PALETTE = False
     BINDINGS: ClassVar[list[BindingType]] = [
         Binding("ctrl+c", "interrupt", priority=True),
+        Binding("ctrl+p", "palette", priority=True),
         Binding("pageup", "page(-1)"),
         Binding("pagedown", "page(1)"),
     ]
 
     def __init__(self, connection: socket.socket | None, first_line: str, choices: Choices) -> None:
-        super().__init__(ansi_color=True)
+        super().__init__(TolerantDriver, ansi_color=True)
         self.theme, self.animation_level = "ansi-dark", "none"
         self.link = Link("app", self._output)
         self.status: Message = {}
@@ -46,8 +54,8 @@ class Playground(App[None]):
         self._connection, self._first_line, self._choices = connection, first_line, choices
         self._header, self._body, self._footer = Lines("header"), Lines("body"), Lines("footer")
         self._log_lines, self._prompt = Log(), Lines("prompt")
-        self._entry = Entry(self._log_lines, self._complete)
-        self._queue: asyncio.Queue[tuple[str, str]] = asyncio.Queue()  # ("key", its name) or ("line", its text)
+        self._entry = Entry(self._log_lines, self._complete, self._submit)
+        self._queue: asyncio.Queue[tuple[str, list[str]]] = asyncio.Queue()  # keys, or the lines of one input
         self._keys: keys.Keys = []
         self._palette: list[tuple[str, str, bool]] = []
         self._linked, self._slow = asyncio.Event(), False
@@ -69,7 +77,7 @@ class Playground(App[None]):
         self._repaint_console()
         self.run_worker(self._run_commands())
         if self._first_line:
-            self._queue.put_nowait(("line", self._first_line))
+            self._submit([self._first_line])
         else:
             await self._pick()
 
@@ -77,16 +85,16 @@ class Playground(App[None]):
 
     async def on_event(self, event: events.Event) -> None:
         """Keys are handled here, in order. Textual's own routing would let fast typing overtake a change of focus."""
-        if not isinstance(event, events.Key) or event.is_forwarded:
+        if isinstance(event, events.Paste):
+            if self._entry.can_focus and not isinstance(self.screen, Menu):
+                self._entry.paste(event.text)
+        elif not isinstance(event, events.Key):
             await super().on_event(event)
-        elif isinstance(self.screen, Picker):
-            if (line := await self.screen.press(event.key)) is not None:
-                await self.pop_screen()
-                self._choose(line, unfinished=line == ":")
-        elif len(self.screen_stack) == 1:
+        elif not isinstance(self.screen, Menu):
             await self._press(event)
-        else:
-            await super().on_event(event)
+        elif chosen := self.screen.press(event):
+            await self.pop_screen()
+            self._choose(*chosen)
 
     async def _press(self, event: events.Key) -> None:
         name = event.character if event.is_printable and event.key != "space" else event.key
@@ -110,11 +118,11 @@ class Playground(App[None]):
         elif name == "o":
             await self._pick()
         else:
-            self._queue.put_nowait(("key", name or ""))
+            self._queue.put_nowait(("key", [name or ""]))
 
-    def on_entry_typed(self, typed: Entry.Typed) -> None:
-        if typed.text:
-            self._queue.put_nowait(("line", typed.text))
+    def _submit(self, lines: list[str]) -> None:
+        if lines:
+            self._queue.put_nowait(("line", lines))
         self._repaint_console()
 
     def _type(self, text: str | None) -> None:
@@ -131,18 +139,12 @@ class Playground(App[None]):
 
     def _choose(self, line: str, unfinished: bool) -> None:
         if unfinished:
-            self._type(f"{line} ".removeprefix(": "))
+            self._type(f"{line} ".lstrip())
         else:
-            for each in line.splitlines():
-                self._queue.put_nowait(("line", each))
+            self._submit(line.splitlines())
 
-    def action_command_palette(self) -> None:
-        from textual.command import CommandPalette
-
-        from rlterm.app.palette import provider
-
-        if len(self.screen_stack) == 1:
-            self.push_screen(CommandPalette([provider(self._palette, self._choose)]))
+    async def action_palette(self) -> None:
+        await self.push_screen(Palette(self._palette))
 
     def action_page(self, direction: int) -> None:
         self._log_lines.page(direction)
@@ -171,14 +173,21 @@ class Playground(App[None]):
         self._follow_host()
 
     async def _run_commands(self) -> None:
-        await self._link_up(self._connection)
-        while not self._leaving:
-            kind, text = await self._queue.get()
-            if line := keys.line_for(self._keys, text) if kind == "key" else text:
-                await self._run(line, echo=kind == "line" or text == "enter")
+        try:
+            await self._link_up(self._connection)
+            while not self._leaving:
+                kind, given = await self._queue.get()
+                lines = [keys.line_for(self._keys, given[0])] if kind == "key" else given
+                if lines[0]:
+                    self._log_lines.settle()  # once, so that all the output of a pasted block stays in view
+                for line in filter(None, lines):
+                    if not await self._run(line, echo=kind == "line" or given == ["enter"]):
+                        break
+        except Error as error:
+            self.exit(error)
 
-    async def _run(self, line: str, echo: bool) -> None:
-        self._log_lines.settle()
+    async def _run(self, line: str, echo: bool) -> bool:
+        """Whether to go on to the next line."""
         if echo:
             self._log_lines.add([[(">>> ", "bright_black"), (printable(line.rpartition("\n")[2]), "bold")]])
         before, timer = (self.link.connection, self.set_timer(_SLOW_SECONDS, lambda: self._repaint_console(slow=True)))
@@ -198,9 +207,10 @@ class Playground(App[None]):
         if "quit" in reply:
             self._leaving = True
             await self.link.close()  # so that "saved" is true, or the user hears why not
-            self.exit()
+            self.exit(return_code=reply["quit"])
         elif self.link.connection is not before:
             self._follow_host()
+        return "error" not in reply and not self._leaving
 
     async def _reconnect(self) -> Message:
         """Carry on with a new host, and leave it to the user to open the last save."""
@@ -226,7 +236,7 @@ class Playground(App[None]):
                 await asyncio.sleep(min(sent / allowance, 0.3))  # on a slow link, drop frames rather than queue them
         except HostLostError:
             if connection is self.link.connection:
-                self._queue.put_nowait(("lost", "pass"))
+                self._queue.put_nowait(("lost", ["pass"]))
 
     def _output(self, message: Message) -> None:
         if "progress" in message:

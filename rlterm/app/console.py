@@ -5,12 +5,11 @@ from collections.abc import Awaitable, Callable
 from typing import ClassVar
 
 from rich.cells import cell_len, chop_cells
-from textual import events
 from textual.binding import Binding, BindingType
-from textual.message import Message
 from textual.widgets import Input
 
 from rlterm.app.paint import Lines
+from rlterm.core.words import printable
 from rlterm.link import statements
 from rlterm.link.history import History
 from rlterm.link.wire import Line
@@ -75,16 +74,16 @@ class Entry(Input):
         Binding("tab", "complete"),
     ]
 
-    class Typed(Message):
-        def __init__(self, text: str) -> None:
-            super().__init__()
-            self.text = text
-
-    def __init__(self, log: Log, complete: Callable[[str], Awaitable[tuple[int, list[str]]]]) -> None:
+    def __init__(
+        self,
+        log: Log,
+        complete: Callable[[str], Awaitable[tuple[int, list[str]]]],
+        submit: Callable[[list[str]], None],
+    ) -> None:
         super().__init__(select_on_focus=False)
         self.cursor_blink = False  # an idle app sends nothing
         self.block: list[str] = []
-        self._log, self._complete, self._history = log, complete, History()
+        self._log, self._complete, self._submit, self._history = log, complete, submit, History()
 
     def action_recall(self, direction: int) -> None:
         self.value = self._history.recall(direction, self.value)
@@ -106,14 +105,15 @@ class Entry(Input):
         text, self.value = "\n".join([*self.block, self.value]), ""
         self.block = text.split("\n") if statements.needs_more(text) else []
         if self.block:
-            self._log.add([[("... " if len(self.block) > 1 else ">>> ", "bright_black"), (self.block[-1], "")]])
+            prompt = "... " if len(self.block) > 1 else ">>> "
+            self._log.add([[(prompt, "bright_black"), (printable(self.block[-1]), "")]])
         elif text.strip():
             self._history.add(text.strip())
-        self.post_message(self.Typed("" if self.block else text.strip()))
+        self._submit([] if self.block or not text.strip() else [text.strip()])
 
-    def _on_paste(self, event: events.Paste) -> None:
-        if "\n" in (text := "\n".join(event.text.strip("\r\n").splitlines())):
-            event.prevent_default().stop()
-            for statement in statements.pasted(self.value + text):
-                self.post_message(self.Typed(statement))
-            self.value = ""
+    def paste(self, pasted: str) -> None:
+        if "\n" in (text := "\n".join(pasted.strip("\r\n").splitlines())):
+            text, self.value, self.block = "\n".join([*self.block, self.value + text]), "", []
+            self._submit(statements.pasted(text))
+        else:
+            self.insert_text_at_cursor(printable(text))

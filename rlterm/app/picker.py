@@ -4,11 +4,12 @@ from collections.abc import Callable, Sequence
 from typing import NamedTuple
 
 from rich.text import Text
+from textual import events
 from textual.app import ComposeResult
-from textual.screen import ModalScreen
-from textual.widgets import OptionList, Static
+from textual.widgets import Static
 from textual.widgets.option_list import Option
 
+from rlterm.app.menu import Menu
 from rlterm.core.words import printable
 
 
@@ -22,17 +23,14 @@ class Choice(NamedTuple):
 Choices = Callable[[bool], Sequence[Choice]]  # True asks for every kind of new run
 
 
-_LEAVING = {"colon": ":", "question_mark": "help", "q": "quit", "ctrl+c": "quit", "escape": ""}
-_MOVING = {"up": "cursor_up", "down": "cursor_down", "pageup": "page_up", "pagedown": "page_down"}
+_LEAVING = {"colon": "", "question_mark": "help", "q": "quit", "ctrl+c": "quit", "escape": ""}
 
 
-class Picker(ModalScreen[None]):
-    AUTO_FOCUS = "OptionList"
-
+class Picker(Menu):
     def __init__(self, choices: Choices) -> None:
         super().__init__()
         self._choices, self._everything = choices, False
-        self._list, self._lines = OptionList(), list[str]()
+        self._lines: list[str] = []
 
     def compose(self) -> ComposeResult:
         yield Static(
@@ -55,16 +53,15 @@ class Picker(ModalScreen[None]):
             options.append(Option(text, id=str(index)))
         self._list.set_options(options).highlighted = 1
 
-    async def press(self, key: str) -> str | None:
-        """The commands that this key chooses, or None if the picker stays."""
+    def press(self, event: events.Key) -> tuple[str, bool] | None:
+        key = event.key
         if key == "n" or (key == "escape" and self._everything):
             self._everything = key == "n"
             self.on_mount()
             return None
-        if key in _MOVING:
-            await self._list.run_action(_MOVING[key])
-        elif key == "enter" and (option := self._list.highlighted_option):
-            return self._lines[int(option.id or 0)]
-        elif key.isdecimal() and 0 < int(key) <= len(self._lines):
-            return self._lines[int(key) - 1]
-        return _LEAVING.get(key)
+        if key == "enter" and self._chosen is not None:
+            return self._lines[self._chosen], False
+        if key.isdecimal() and 0 < int(key) <= len(self._lines):
+            return self._lines[int(key) - 1], False
+        self._move(key)
+        return (_LEAVING[key], key == "colon") if key in _LEAVING else None

@@ -70,7 +70,7 @@ def _choices(everything: bool) -> "list[Choice]":
 @click.command(hidden=True)
 @click.argument("session", required=False)
 @trust_option
-def app(session: str | None, trust: bool) -> None:
+def app(session: str | None, trust: bool) -> int:
     """Open the full-screen app."""
     if not (sys.stdin.isatty() and sys.stdout.isatty()):
         raise Error("the app needs a terminal. Over SSH use `ssh -t`; for scripts use `rlterm repl`.")
@@ -81,13 +81,15 @@ def app(session: str | None, trust: bool) -> None:
     for stale in ("COLUMNS", "LINES"):  # if exported, Textual would believe them after every resize
         os.environ.pop(stale, None)
     playground = Playground(connection, first_line, _choices)
-    playground.run(mouse=False)
+    if error := playground.run(mouse=False):
+        raise error
     terminal.show(playground.last_words)
     if (status := playground.status) and Path(status["path"]).exists() and not playground.last_words:
         print(f"{status['name']} {'trains on' if status['status'] == 'training' else 'is saved'}.", end=" ")
         print(
             f"To return: rlterm {shlex.quote(status['name'] if status['name'] in places.saved() else status['path'])}"
         )
+    return 1 if playground.return_code is None else playground.return_code  # Textual sets none for some crashes
 
 
 @click.command()
