@@ -11,8 +11,8 @@ from concurrent.futures import Future
 from typing import Any
 
 from rlterm.core.errors import Error
+from rlterm.core.machine import cores
 from rlterm.core.words import parse_value
-from rlterm.core.worker import cores
 from rlterm.experiments.executors import on_cluster, on_this_machine
 from rlterm.experiments.run import Result, Run, sources_of
 from rlterm.session.setup import prepare, split_env_args

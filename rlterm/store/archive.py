@@ -9,11 +9,11 @@ from pathlib import Path
 from typing import IO
 
 import numpy as np
-import psutil
 from numpy.lib import format as npy
 
 from rlterm.core.arrays import Array, State
 from rlterm.core.errors import DamagedError, Error
+from rlterm.core.machine import free_memory
 from rlterm.store.manifest import MEMBER, Manifest, manifest_of, reading
 from rlterm.store.places import BACKUP, companion
 
@@ -56,7 +56,7 @@ def read(path: Path) -> tuple[Manifest, State]:
         size = sum(member.file_size for member in members)
         if len(members) > MAX_ARRAYS or size > min(MAX_BYTES, _MAX_RATIO * path.stat().st_size):
             raise DamagedError(f"it claims {len(members):,} arrays and {size:,} bytes")
-        if size > psutil.virtual_memory().available:
+        if size > free_memory():
             raise MemoryError
         return manifest, {member.filename.removesuffix(".npy"): _array(archive, member) for member in members}
 
