@@ -33,10 +33,6 @@ SHORT_NAMES: dict[str, tuple[str, dict[str, Any]]] = {
     "cartpole": ("CartPole-v1", {}),
     "mountaincar": ("MountainCar-v0", {}),
     "acrobot": ("Acrobot-v1", {}),
-    # Hidden state
-    "tiger": ("rlterm/Tiger-v0", {}),
-    "rocksample": ("rlterm/RockSample-v0", {}),
-    "foggy-lake": ("rlterm/FoggyLake-v0", {}),
 }
 
 # The task for each env class that rlterm knows, by the class's name.
@@ -49,13 +45,15 @@ _TASKS = {
     "CartPoleEnv": "control:CartPole",
     "MountainCarEnv": "control:MountainCar",
     "AcrobotEnv": "control:Acrobot",
-    "TigerEnv": "hidden.tiger:Tiger",
-    "RockSampleEnv": "hidden.rocksample:RockSample",
-    "FoggyLakeEnv": "hidden.foggy_lake:FoggyLake",
 }
 
+# Each of these packages registers its own envs when imported, and adds to the two tables above.
+for _family in map(importlib.import_module, ["rlterm.envs.hidden"]):
+    SHORT_NAMES |= _family.SHORT_NAMES
+    _TASKS |= _family.TASKS
+
 # Modules that register more envs when imported. They load only for a name that needs them.
-_PLUGINS = ("rlterm.envs.hidden", "ale_py")
+_PLUGINS = ("ale_py",)
 
 
 def runs_code(name: str) -> bool:
@@ -101,7 +99,8 @@ def _resolve(name: str) -> tuple[str, EnvSpec, dict[str, Any]]:
     for plugin in _PLUGINS:
         if spelling(env_id) not in map(spelling, gym.registry):
             importlib.import_module(plugin)
-    env_id = find(env_id, [*SHORT_NAMES, *gym.registry], "environment")
+    games = {spelling(key[4:-3]): key for key in gym.registry if key.startswith("ALE/")}
+    env_id = find(games.get(spelling(env_id).replace("-", ""), env_id), [*SHORT_NAMES, *gym.registry], "environment")
     return (f"{module}:{env_id}" if module else short if short in SHORT_NAMES else env_id, gym.spec(env_id), preset)
 
 
