@@ -2,55 +2,30 @@
 
 import re
 from collections.abc import Iterable
-from pathlib import Path
 
 import numpy as np
 
 from rlterm.core.errors import Error
+from rlterm.envs import maps
 
-MAX_SIDE = 2048
-MAX_FILE_BYTES = 32 * 2**20
-
-_DECORATION = str.maketrans("", "", " \t\u00a0\u200b\ufeff,;|\"'‘’“”[]()")
-_QUOTED_ROW = re.compile(r"""["'‘’“”]([A-Za-z]{2,})["'‘’“”]""")
+MAX_SIDE = maps.MAX_SIDE
+_SEPARATORS = str.maketrans("", "", " \t,;|")
+_ALLOWED = "The letters allowed are S (start), F (frozen), H (hole) and G (goal)."
 
 
 def read_map(file: object) -> list[str]:
-    path = Path(str(file)).expanduser()
-    if not path.is_file():
-        raise Error(f"there is no map file {path}.")
-    if path.stat().st_size > MAX_FILE_BYTES:
-        raise Error(f"{path.name} is larger than a map may be ({MAX_FILE_BYTES >> 20} MB).")
-    try:
-        return parse_map(path.read_text(encoding="utf-8-sig", errors="replace").splitlines())
-    except (Error, OSError) as error:
-        raise Error(f"{path.name}: {error}") from None
+    return maps.read_file(file, parse_map)
 
 
 def parse_map(lines: Iterable[str]) -> list[str]:
     """Rows of S, F, H and G. Letter case, separators, comments and Python's list syntax do not matter."""
-    rows: list[tuple[int, str]] = []
-    for number, line in enumerate(lines, 1):
-        text = re.sub(r"^\s*(\w+\s*=\s*(?=\[)|sep=.$)", "", line.partition("#")[0])
-        pieces = _QUOTED_ROW.findall(text) or re.split(r"\]\s*,?\s*\[", text)
-        rows += [(number, row) for piece in pieces if (row := piece.translate(_DECORATION))]
-        if len(rows) > MAX_SIDE or (rows and len(rows[-1][1]) > MAX_SIDE):
-            raise Error(f"a map may have at most {MAX_SIDE} rows and columns.")
-    if not rows:
-        raise Error("the map is empty.")
-    widths = [len(row) for _, row in rows]
-    width = max(dict.fromkeys(widths), key=widths.count)
+    typed = maps.numbered_rows(line.partition("#")[0] for line in lines)
+    rows = [(number, text.translate(_SEPARATORS)) for number, text in typed]
     for number, row in rows:
+        maps.require_within_limit(len(row))
         if wrong := re.search(r"[^SFHGsfhg]", row):
-            if wrong[0] in "\ufffd\0":
-                raise Error(f"line {number} is not UTF-8 text. Save the file as UTF-8.")
-            raise Error(
-                f"line {number}, column {wrong.start() + 1} has {wrong[0]!r}. "
-                "The letters allowed are S (start), F (frozen), H (hole) and G (goal)."
-            )
-    for number, row in rows:
-        if len(row) != width:
-            raise Error(f"line {number} has {len(row)} cells where the others have {width}.")
+            maps.refuse_cell(number, wrong.start(), wrong[0], _ALLOWED)
+    maps.require_rectangle(rows)
     lake = [row.upper() for _, row in rows]
     for letter, meaning in (("S", "start"), ("G", "goal")):
         if not any(letter in row for row in lake):

@@ -41,14 +41,13 @@ _TASKS = {
     "FrozenLakeEnv": "lake:Lake",
     "CliffWalkingEnv": "toy_text:Cliff",
     "TaxiEnv": "toy_text:Taxi",
-    "BlackjackEnv": "toy_text:Blackjack",
     "CartPoleEnv": "control:CartPole",
     "MountainCarEnv": "control:MountainCar",
     "AcrobotEnv": "control:Acrobot",
 }
 
 # Each of these packages registers its own envs when imported, and adds to the two tables above.
-for _family in map(importlib.import_module, ["rlterm.envs.hidden"]):
+for _family in map(importlib.import_module, ["rlterm.envs.book", "rlterm.envs.hidden"]):
     SHORT_NAMES |= _family.SHORT_NAMES
     _TASKS |= _family.TASKS
 

@@ -1,4 +1,4 @@
-"""CliffWalking, Taxi and Blackjack: their names and pictures."""
+"""CliffWalking and Taxi: their names and pictures."""
 
 from functools import cached_property
 from typing import Any
@@ -62,41 +62,3 @@ class Taxi(Task):
                 city[taxi.locs[stop][0]][2 * taxi.locs[stop][1]] = ("RGYB"[stop], tone)
         city[row][2 * column] = ("@" if passenger == 4 else "T", "marked")
         return Note([*city, "", (self._errand(int(observation[0])), "dim")], centred=True)
-
-
-class Blackjack(Task):
-    actions = Actions(("stick", "hit"), "SH", ("left", "right"))
-    pace = 1.5
-    episodes = 10_000
-    rewards = (-1, 1.5)
-
-    def describe(self, state: int) -> str:
-        total, dealer, ace = np.unravel_index(state, (32, 11, 2))
-        return f"{'soft ' if ace else ''}{total} v {'A' if dealer == 1 else dealer}"
-
-    def grid(self, state: int) -> Grid:
-        total, _, ace = np.unravel_index(state, (32, 11, 2))
-        totals = np.arange(21, 11, -1) if ace or total > 11 else np.arange(13, 3, -1)
-        states = np.ravel_multi_index((totals[:, None], np.arange(1, 11), ace), (32, 11, 2))
-        return Grid(
-            (10, 10),
-            np.ravel(states),
-            row_labels=[str(total) for total in totals],
-            column_labels=["A", *map(str, range(2, 11))],
-            caption=f"{'soft' if ace else 'hard'} sum v dealer's card",
-        )
-
-    def scene(self, observation: Array, env: Env | None = None) -> Figure:
-        total, dealer, ace = np.unravel_index(int(observation[0]), (32, 11, 2))
-        hand = " ".join("A" if card == 1 else str(card) for card in getattr(env and env.unwrapped, "player", ()))
-        return Note(
-            [
-                [("dealer ", "dim"), f"{'A' if dealer == 1 else dealer} ?"],
-                "",
-                [("you    ", "dim"), hand],
-                [("sum    ", "dim"), (f"{total}{' soft' if ace else ''}", "bad" if total > 21 else "strong")],
-            ]
-        )
-
-    def facts(self) -> str:
-        return ""
