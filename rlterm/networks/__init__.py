@@ -1,0 +1,1 @@
+"""Neural networks: layers, gradients and Adam. Nothing here knows of reinforcement learning."""

@@ -1,0 +1,82 @@
+"""A network as kernels see it: a table with a row for each layer, which holds where its code and its operands lie."""
+
+import math
+from typing import Any, NamedTuple
+
+import numba
+import numpy as np
+
+from rlterm.core.arrays import Array
+from rlterm.core.compiled import compiled
+from rlterm.networks.simd import LANES, address_of, call
+
+# Addresses, with 0 for what a layer lacks, and then sizes. A pitch is the padded length of a row.
+_CODE = "forward_code backward_code"
+_PARAMETERS = "weight bias weight_gradient bias_gradient"
+_UNITS = "inputs input_slopes outputs slopes scratch table corners"
+_LISTS = "starts indices next_starts next_indices next_values next_slopes"
+_SIZES = "width pitch places sample_pitch fan_in input_pitch input_places reach line span training"
+OPERANDS = np.dtype([(name, np.int64) for name in f"{_CODE} {_PARAMETERS} {_UNITS} {_LISTS} {_SIZES}".split()])
+
+
+@compiled
+class Passes(NamedTuple):
+    """Write a batch's inputs, run `forward`, read `outputs`, write `slopes`, and run `backward`.
+
+    A dense network reads sample i from `inputs[i]`. A sparse one reads the entries from `starts[i]` to `starts[i + 1]`
+    of `indices` and `entries`, which give the flat places and the values of what is not zero, in any order.
+    Rows are longer than they need be. Their ends must stay zero. Nothing checks that a batch fits.
+    """
+
+    program: Array
+    inputs: Array
+    starts: Array
+    indices: Array
+    entries: Array
+    outputs: Array
+    slopes: Array  # the derivative of the loss by each output
+
+    def forward(self, count: int, training: bool) -> None:
+        """`training` means that a backward pass will follow."""
+        for i in range(len(self.program)):
+            self.program[i].training = training
+            call(self.program[i].forward_code, self.program[i], count)
+
+    def backward(self, count: int) -> None:
+        """Add the last forward pass's gradient to the network's. This may overwrite `slopes`."""
+        for i in range(len(self.program) - 1, -1, -1):
+            call(self.program[i].backward_code, self.program[i], count)
+
+
+def padded(length: int) -> int:
+    return -(-length // LANES) * LANES
+
+
+def aligned(*shape: int, dtype: Any = np.float32) -> Array:
+    """Zeros that start on a cache line. They take no memory until they are written."""
+    size = math.prod(shape)
+    room = np.zeros(size + LANES, dtype)
+    start = -room.ctypes.data % 64 // room.itemsize
+    return room[start : start + size].reshape(shape)
+
+
+class Program:
+    """Builds the table, and keeps alive the arrays whose addresses it holds."""
+
+    def __init__(self, shape: tuple[int, ...], batch: int, sparse: bool) -> None:
+        self.rows, self.batch = list[dict[str, Any]](), padded(batch)
+        size = math.prod(shape)
+        room = batch * size + LANES if sparse else 0
+        self.inputs = aligned(0 if sparse else self.batch, padded(size))
+        self.starts, self.indices, self.entries = np.zeros(batch + 1, np.int32), np.zeros(room, np.int32), aligned(room)
+
+    def add(self, forward: Any, backward: Any, lanes: int, **operands: Array | int) -> None:
+        code = [address_of(each, numba.from_dtype(OPERANDS), lanes) for each in (forward, backward)]
+        self.rows.append({"forward_code": code[0], "backward_code": code[1], **operands})
+
+    def passes(self, outputs: Array, slopes: Array) -> Passes:
+        table = np.zeros(len(self.rows), OPERANDS)
+        for i, row in enumerate(self.rows):
+            for name, operand in row.items():
+                table[name][i] = operand.ctypes.data if isinstance(operand, np.ndarray) else operand
+        return Passes(table, self.inputs, self.starts, self.indices, self.entries, outputs, slopes)
