@@ -36,7 +36,7 @@ def examples(made, count, seed=0):
     rng = np.random.default_rng(seed)
     inputs = rng.normal(0, 3, (count, *made.shape)).astype(np.float32)
     if made.sparse:  # from blank to full
-        inputs *= (rng.random(inputs.shape).T < np.linspace(0, 1, count) ** 4).T
+        inputs *= (np.linspace(0, 1, count) ** 4 > rng.random(inputs.shape).T).T
     return inputs, rng.normal(size=(count, made.outputs)).astype(np.float32)
 
 

@@ -25,7 +25,7 @@ from rlterm.networks.simd import (
 
 # The sizes of tile whose sums fill half of the registers
 _WIDE, _TALL = (64, 8) if BIG_REGISTERS else (LANES, 4)
-_ADD = -1
+_ADD = -1  # start from what C holds
 
 
 @kernel
@@ -46,8 +46,8 @@ def _multiply_strip(
 
 
 @kernel
-def _multiply(a: int, down: int, across: int, b: int, c: int, start: int, size: tuple[int, int, int]) -> None:
-    """C = start + A·B, where A[i, k] lies at `i * down + k * across`. `start` is a row's address, 0, or `_ADD` for C."""
+def _multiply(a: int, down: Any, across: Any, b: int, c: int, start: Any, size: tuple[int, int, int]) -> None:
+    """C = start + A·B, where A[i, k] lies at `i * down + k * across`. `start` is a row's address, 0 or `_ADD`."""
     wide = size[2] - size[2] % _WIDE
     for column in range(0, wide, _WIDE):
         _multiply_strip(zeros(4, _WIDE), 4, floats(a), down, across, floats(b), floats(c), start, size, column)
@@ -122,7 +122,7 @@ def tanh_backward(layer: Any, count: int, lanes: int) -> None:
 
 @kernel
 def norm_forward(layer: Any, count: int, lanes: int) -> None:
-    """Leaves the inputs standardised, and 1/σ of each sample in `scratch`. `table` is 1 for a unit and 0 for padding."""
+    """Leaves the inputs standardised, and 1/σ of each sample in `scratch`. `table` is 0 for padding, else 1."""
     zero, inputs, outputs, real = zeros(1, lanes), floats(layer.inputs), floats(layer.outputs), floats(layer.table)
     gain, bias, scales = floats(layer.weight), floats(layer.bias), floats(layer.scratch)
     pitch, share = layer.pitch, np.float32(1 / layer.width)

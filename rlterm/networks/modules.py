@@ -12,8 +12,8 @@ from rlterm.core.errors import Error
 from rlterm.networks.layers import Layer
 
 _REFUSAL = (
-    "a run's network can have its weights changed, but not its layers, their types or which of them learn, so net is as "
-    "it was. Start a run with your own torch module to use another network."
+    "a run's network can have its weights changed, but not its layers, their types or which of them learn, so net "
+    "is as it was. Start a run with your own torch module to use another network."
 )
 
 

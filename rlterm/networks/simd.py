@@ -38,7 +38,7 @@ class _Model(models.PrimitiveModel):  # type: ignore[misc]
 
 
 def _instruction(define: Callable[..., Any]) -> Any:
-    """`define` takes its arguments' types. It returns the result's type, and what builds the result from their values."""
+    """`define` takes its arguments' types. It returns a signature, and what builds the result from values."""
     return intrinsic(prefer_literal=True)(define)
 
 
@@ -135,8 +135,9 @@ def load(_: Any, like: Any, pointer: Any, at: Any) -> Any:
 def load_rows(_: Any, like: Any, pointer: Any, at: Any, stride: Any) -> Any:
     """Row i is `pointer[at + i * stride:]`."""
 
-    def build(builder: Any, _: Any, *where: Any) -> Any:
-        return cgutils.pack_array(builder, [_read(builder, _place(builder, *where, i), like) for i in range(like.rows)])
+    def build(builder: Any, _: Any, pointer: Any, at: Any, stride: Any) -> Any:
+        places = (_place(builder, pointer, at, stride, i) for i in range(like.rows))
+        return cgutils.pack_array(builder, [_read(builder, place, like) for place in places])
 
     return _emit(like, (like, pointer, at, stride), build)
 
@@ -145,8 +146,8 @@ def load_rows(_: Any, like: Any, pointer: Any, at: Any, stride: Any) -> Any:
 def load_column(_: Any, like: Any, pointer: Any, at: Any, stride: Any) -> Any:
     """Row i is full of the number `pointer[at + i * stride]`."""
 
-    def build(builder: Any, _: Any, *where: Any) -> Any:
-        numbers = [builder.load(_place(builder, *where, i)) for i in range(like.rows)]
+    def build(builder: Any, _: Any, pointer: Any, at: Any, stride: Any) -> Any:
+        numbers = [builder.load(_place(builder, pointer, at, stride, i)) for i in range(like.rows)]
         return cgutils.pack_array(builder, [_repeated(builder, number, like.lanes) for number in numbers])
 
     return _emit(like, (like, pointer, at, stride), build)

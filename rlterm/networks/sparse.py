@@ -90,7 +90,7 @@ def scatter_backward(layer: Any, count: int, lanes: int) -> None:
 def gather_forward(layer: Any, count: int, lanes: int) -> None:
     """A later layer. Its entries are listed place by place, so each line of a window is one stretch of the list.
 
-    `corners` holds the first input place of each output's window, and `table` the row of weights for each offset from it.
+    `corners` holds the first input place of each output's window, and `table` the weights for each offset from it.
     """
     starts, indices, values = integers(layer.starts), integers(layer.indices), floats(layer.inputs)
     zero, corners, pitch = zeros(1, lanes), integers(layer.corners), layer.pitch

@@ -2,11 +2,9 @@
 
 import contextlib
 import copy
-import math
 from collections.abc import Iterator
 from typing import Any, Self
 
-import numpy as np
 import torch
 import xxhash
 from torch import Tensor, nn
@@ -35,7 +33,7 @@ def _call_backward(layer: Any, count: int, lanes: int) -> None:
 class TorchNetwork(Network):
     """Runs a copy of a module, which maps a batch of inputs to a batch of rows of outputs.
 
-    It is in train mode only for passes that lead to a gradient. The weights and Adam stay on the CPU, whatever the device.
+    It is in train mode only for passes that lead to a gradient. On any device, weights and Adam stay on the CPU.
     """
 
     def __init__(
