@@ -93,6 +93,7 @@ def test_moves():
         "grid = [['.', '.', '.', 1],\n ['.', '#', '.', -1],\n ['S', '.', '.', '.']]",
         'rows = ["...+1", ".#.-1", "S..."]',
         '".",".",".","+1"\n".","#",".","-1"\n"S",".",".","."',
+        "```text\n.,.,.,1\n.,#,.,(1)\nS,.,.,.\n```",
         "| . | . | . | +1 |\n| . | # | . | -1 |\n| S | . | . | . |",
     ],
 )
@@ -113,6 +114,8 @@ def test_walls_are_not_comments():
         ({"desc": ["S,,G"]}, "line 1, column 2 is empty"),
         ({"desc": ["S,.,", ",.,G"]}, "line 2, column 1 is empty"),
         ({"desc": ["S 1e99"]}, "the exit on line 1"),
+        ({"desc": ["S;1.500"]}, "thousands or decimals"),
+        ({"desc": ["S\t1,500"]}, "thousands or decimals"),
         ({"desc": "..G"}, "no S"),
         ({"desc": "S.H"}, "no G"),
         ({"desc": "S#G"}, "no path"),

@@ -34,7 +34,8 @@ def numbered_rows(lines: Iterable[str]) -> list[tuple[int, str]]:
     for number, line in enumerate(lines, 1):
         if "\ufffd" in line or "\0" in line:
             raise Error(f"line {number} is not UTF-8 text. Save the file as UTF-8.")
-        text = re.sub(r"^\s*(\w+\s*=\s*(?=\[)|sep=.$)", "", line)
+        text = re.sub(r"^\s*(\w+\s*=\s*(?=\[)|sep=.$|```.*)", "", line)
+        text = re.sub(r"\((\d[\d.]*)\)", r"-\1", text)  # a negative number, as a spreadsheet may write it
         pieces = _QUOTED.findall(text)
         if not any(len(piece.strip()) > 1 and not re.search(r"^\W*\d[\d.,]*\s*$", piece) for piece in pieces):
             pieces = re.split(r"\]\s*,?\s*\[", text)  # what is quoted is cells, not rows

@@ -63,7 +63,7 @@ def parse_map(lines: Iterable[str]) -> GridMap:
     """Letter case, separators, comments and Python's list syntax do not matter."""
     rows: list[tuple[int, str]] = []
     exits: dict[Cell, float] = {}
-    typed = [(line, *_split(text)) for line, text in maps.numbered_rows(map(_without_comment, lines))]
+    typed = [(line, *_split(line, text)) for line, text in maps.numbered_rows(map(_without_comment, lines))]
     margin = min(blanks for _, blanks, _ in typed)
     for row, (line, blanks, cells) in enumerate(typed):
         tiles, rewards = _read_cells(line, [""] if blanks > margin else cells)
@@ -78,13 +78,15 @@ def _without_comment(line: str) -> str:
     return line[: comment.start()] if comment and _WORD.search(comment[1]) else line
 
 
-def _split(row: str) -> tuple[int, str | list[str]]:
+def _split(line: int, row: str) -> tuple[int, str | list[str]]:
     """How many empty cells a spreadsheet left before a row, and the row's cells."""
     text = row.replace("−", "-").replace("–", "-").replace("…", "...").rstrip(" \t,;|").lstrip(" |")
     separator = next((mark for mark in ";|\t," if mark in text.lstrip()), None)
     if separator == "\t":
         text = re.sub(r"\t+", "\t", text.lstrip()).replace(",\t", "\t")
     if separator != ",":
+        if unclear := re.search(rf"(?<![\d.,])[1-9]\d{{0,2}}[,{'.' * (separator == ';')}]\d{{3}}(?!\d)", text):
+            raise Error(f"line {line} has {unclear[0]}, which may be thousands or decimals. Write 1500 or 1.5.")
         text = re.sub(r"(?<=\d),(?=\d)", ".", text)  # a decimal comma
     inner = text.lstrip(" \t,;")
     blanks = len(re.findall("[,;]", text[: len(text) - len(inner)]))

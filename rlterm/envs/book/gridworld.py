@@ -125,7 +125,7 @@ class GridworldEnv(BookEnv):
         if len(wind) not in (0, 1, self.ncol):
             raise Error(f"env.wind has {len(wind)} strengths, and the map {self.ncol} columns. Give one for each.")
         strengths = [whole("each of env.wind", strength, -100, 100) for strength in wind or [0]]
-        return strengths * (self.ncol // len(strengths))
+        return strengths if len(strengths) > 1 else strengths * int(self.ncol)
 
     def _checked_jumps(self, numbers: list[Any]) -> list[tuple[int, int, float]]:
         if len(numbers) % 3 or len(numbers) > 3 * len(ascii_uppercase):
@@ -238,7 +238,7 @@ class Gridworld(Book):
     @cached_property
     def _grid(self) -> Grid:
         if self.definition.later_map:
-            first, later = (stage._grid.blocked for stage in self._stages)
+            first, later = (np.asarray(stage._grid.blocked) for stage in self._stages)
             return dataclasses.replace(self._stages[0]._grid, blocked=np.where(first == later, first, ""))
         blocked = np.zeros(self.map.tiles.shape, "U5" if self.map.exits else "U1")
         for tile in "#GHC":
