@@ -265,7 +265,7 @@ class Gridworld(Book):
 
 
 def _signed(reward: float) -> str:
-    return f"{'+' * (reward > 0)}{compact(reward, 4)}"
+    return text if len(text := f"{reward:+g}") <= 5 else compact(reward, 5)
 
 
 def _with_maps_read(given: dict[str, Any]) -> dict[str, Any]:
