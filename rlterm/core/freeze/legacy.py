@@ -4,28 +4,15 @@ import base64
 import collections
 import contextlib
 import inspect
-import json
 import random
 from collections.abc import Iterator, Mapping
 from typing import Any
 
 import numpy as np
 
-from rlterm.core.arrays import Array
+from rlterm.core.freeze.scope import UnfreezableError
 
 _SEQUENCES: dict[str, Any] = {"tuple": tuple, "set": set, "frozenset": frozenset}
-
-
-class UnfreezableError(Exception):
-    """A value that has no form as data."""
-
-
-def to_bytes(data: object) -> Array:
-    return np.frombuffer(json.dumps(data).encode(), np.uint8)
-
-
-def from_bytes(array: Array) -> Any:
-    return json.loads(array.tobytes())
 
 
 def fields(owner: object) -> dict[str, Any]:
