@@ -1,4 +1,4 @@
-"""The games of the Arcade Learning Environment: their actions, keys and pictures."""
+"""An Atari game as a task: its arguments, actions, keys and pictures."""
 
 from typing import Any, SupportsFloat
 
@@ -8,8 +8,11 @@ import numpy as np
 from rlterm.core.arrays import Array
 from rlterm.core.errors import Error
 from rlterm.core.figures import Figure, Picture
-from rlterm.core.settings import real, whole
+from rlterm.core.settings import Rule, checked, real, whole
 from rlterm.envs.actions import Actions
+from rlterm.envs.atari.ale import buttons_of
+from rlterm.envs.atari.emulator import EmulatorSpec, Stepping
+from rlterm.envs.atari.scores import RANDOM_AND_HUMAN
 from rlterm.envs.emulator import Rules
 from rlterm.envs.task import Task
 from rlterm.envs.worlds import Env
@@ -19,6 +22,7 @@ _KEYS |= {"fire": "f", "left_fire": "z", "right_fire": "x"}
 _KEYS |= {"upleft": "7", "upright": "9", "downleft": "1", "downright": "3"}
 _PONG = {"right": "up", "left": "down", "right_fire": "up_fire", "left_fire": "down_fire"}  # as the paddle moves
 _ONLY = {"obs_type": "rgb", "continuous": False, "sound_obs": False}
+_HALF_HOUR = 108_000  # frames
 
 
 class NoopsAndFlicker(gym.Wrapper[Any, Any, Any, Any]):
@@ -47,7 +51,7 @@ class Atari(Task):
     episodes = 10
     pace = 30.0
     real_time = True
-    own_arguments = ("noops", "flicker")
+    own_arguments = ("noops", "flicker", "pool")
     variables = ()
 
     def __init__(self, name: str, spec: gym.envs.registration.EnvSpec, args: dict[str, Any]) -> None:
@@ -56,11 +60,19 @@ class Atari(Task):
             if given.get(key, value) != value:
                 raise Error(f"rlterm plays Atari games from the screen with a joystick, so env.{key} must be {value}.")
         self.game: str = given["game"]
+        if isinstance(skips := given["frameskip"], tuple | list):
+            raise Error(
+                f"{spec.id} with env.frameskip={skips} skips a random number of frames, and rlterm needs a fixed one. "
+                f"Give env.frameskip=4, or use {self.game.replace('_', '-')}."
+            )
         self.frameskip = whole("env.frameskip", given["frameskip"], 1, 1000)
         self.sticky = real("env.repeat_action_probability", given["repeat_action_probability"], 0, 1)
         self.noops = whole("env.noops", given.get("noops", 0), 0, 1000)
         self.flicker = real("env.flicker", given.get("flicker", 0), 0, 1)
-        frames = given.get("max_num_frames_per_episode") or 108_000
+        # Nothing in Pong flickers, and a policy that learns from its raw frames can play the plain Gymnasium env.
+        pool = checked("env.pool", given.get("pool", self.game not in ("pong", "montezuma_revenge")), bool, Rule(""))
+        self.pool = pool and self.frameskip > 1
+        frames = given.get("max_num_frames_per_episode") or _HALF_HOUR
         frames = whole("env.max_num_frames_per_episode", frames, 1, 10**9)
         self.fallback_limit = -(-frames // self.frameskip)
         self.rewards = (-1, 1) if self.game == "pong" else None
@@ -73,13 +85,22 @@ class Atari(Task):
         names = [_PONG.get(name, name) for name in names] if self.game == "pong" and len(names) < 18 else names
         self.actions = Actions(tuple(names), keys=tuple(_KEYS.get(name, "") for name in names), idle=0)
         mode, difficulty = given.get("mode"), given.get("difficulty")
-        buttons = tuple(action.value for action in env._action_set)
+        buttons = buttons_of(env)
         chances = self.sticky, self.noops, self.flicker
         self.rules = Rules(self.game, mode, difficulty, buttons, self.frameskip, *chances, self.limit, frames)
+        stepping = Stepping(np.array(buttons), self.frameskip, *chances, self.limit)
+        self.emulation = EmulatorSpec(self.game, mode, difficulty, frames, 1 + self.pool, stepping)
+
+        as_published = mode is None and not difficulty and min(frames, self.limit * self.frameskip) >= _HALF_HOUR
+        scores = RANDOM_AND_HUMAN.get(self.game, ()) if as_published else ()
+        self.baselines = dict(zip(("random", "human"), scores, strict=False))
 
     def make(self, **overrides: Any) -> Env:
         args = {key: value for key, value in {**self.args, **overrides}.items() if key not in self.own_arguments}
-        env = gym.make(self.spec, **{**args, "disable_env_checker": True, "max_episode_steps": -1})
+        args |= {"frameskip": 1 if self.pool else self.frameskip, "disable_env_checker": True, "max_episode_steps": -1}
+        env = gym.make(self.spec, **args)
+        if self.pool:
+            env = gym.wrappers.MaxAndSkipObservation(env, self.frameskip)
         if self.noops or self.flicker:
             env = NoopsAndFlicker(env, self.noops, self.flicker)
         return gym.wrappers.TimeLimit(env, self.limit)
@@ -93,4 +114,5 @@ class Atari(Task):
 
     def facts(self) -> str:
         facts = {"sticky": self.sticky, "no-ops": self.noops, "flicker": self.flicker}
-        return ", ".join(f"{name} {value:g}" for name, value in facts.items() if value) or "no sticky actions"
+        chances = [f"{name} {value:g}" for name, value in facts.items() if value] or ["no sticky actions"]
+        return ", ".join([f"frame skip {self.frameskip}", *chances])
