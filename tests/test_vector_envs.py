@@ -1,5 +1,6 @@
 """Copies of an environment, stepped together, against the same copies stepped one by one."""
 
+import copy
 import threading
 
 import numpy as np
@@ -50,6 +51,15 @@ def test_copies_step_as_single_worlds_do_and_carry_on_from_a_saved_state(name):
     assert rounds(other, actions) == rounds(envs, actions)
 
 
+@pytest.mark.parametrize("name", ["cartpole", "blackjack", "pong"])
+def test_a_copy_that_is_not_active_stands_still(name):
+    envs = vector_env(make_task(name, {}), 2, 0, resize=RESIZE)
+    envs.active[0], before = False, copy.deepcopy(envs.states())
+    rounds(envs, np.ones((3, 2), int))
+    assert_same(envs.states()[0], before[0])
+    assert any(not np.array_equal(array, before[1][name]) for name, array in envs.states()[1].items())
+
+
 def test_a_resized_pixel_is_the_mean_brightness_of_its_area():
     picture = np.random.default_rng(0).integers(256, size=(14, 9, 3), dtype=np.uint8)
     means = (picture[2:] @ [77, 150, 29]).reshape(3, 4, 3, 3).mean(axis=(1, 3)) // 256
@@ -78,7 +88,7 @@ def test_atari_copies_step_the_same_on_any_number_of_threads_which_end_with_them
     envs = vector_env(make_task("seaquest", {"max_episode_steps": 25}), 4, 0, resize=RESIZE)
     start, before = envs.state(), threading.active_count()
     actions = np.random.default_rng(0).integers(18, size=(40, 4))
-    alone, end = rounds(envs, actions), {name: array.copy() for name, array in envs.state().items()}
+    alone, end = rounds(envs, actions), copy.deepcopy(envs.state())
     for threads in (2, 4):
         envs.restore(start)
         assert rounds(envs, actions, threads) == alone

@@ -24,14 +24,17 @@ class Outcome(NamedTuple):
 
 
 class VectorEnv(ABC):
-    """Kernels step `batch`, which has `send`, `receive` and `outcome` too. A learner works between the two calls."""
+    """Kernels step `batch`, which has `send`, `receive`, `active` and `outcome` too.
+
+    A learner works between `send` and `receive`. A copy that is not `active` is left as it is, with its outcome.
+    """
 
     batch: Any
 
     def __init__(self, task: Task, first: Array) -> None:
         count = len(first)
         flags = np.zeros((3, count), bool)
-        self.task = task
+        self.task, self.active = task, np.ones(count, bool)
         self.outcome = Outcome(np.zeros(count), *flags, np.zeros(count, np.int64), first.copy(), first.copy())  # type: ignore[call-arg]
 
     def __len__(self) -> int:

@@ -38,6 +38,7 @@ class AtariBatch(NamedTuple):
     resized: Array
     actions: Array
     queue: JobQueue
+    active: Array
     outcome: Outcome
 
     def send(self, actions: Array) -> None:
@@ -52,7 +53,8 @@ class AtariBatch(NamedTuple):
     def do_jobs(self) -> None:
         i = self.queue.claim_job()
         while i >= 0:
-            self.step_copy(i)
+            if self.active[i]:
+                self.step_copy(i)
             self.queue.finish_job()
             i = self.queue.claim_job()
 
@@ -108,7 +110,8 @@ class AtariVectorEnv(VectorEnv):
         palette, columns = self._spare.palette, frames.shape[-1]
         luma = (np.maximum(palette[:, None], palette) @ LUMA).astype(np.uint16)
         scratch = np.zeros((count, columns + 1), np.int64), self.outcome.observations.copy(), np.zeros(count, np.int64)
-        return AtariBatch(game(*stacks), areas(self._resize, columns), luma, *scratch, job_queue(), self.outcome)
+        resizing = areas(self._resize, columns), luma
+        return AtariBatch(game(*stacks), *resizing, *scratch, job_queue(), self.active, self.outcome)
 
     @contextlib.contextmanager
     def running(self, threads: int = 1) -> Iterator[None]:

@@ -1,6 +1,7 @@
 """Copies of a compiled simulator, or of a Gymnasium env. One thread steps them, so `send` does all the work."""
 
 import contextlib
+import itertools
 from collections.abc import Iterator
 from typing import Any, NamedTuple
 
@@ -34,11 +35,14 @@ class WorldVectorEnv(VectorEnv):
 @compiled
 class SimulatorBatch(NamedTuple):
     copies: Simulator  # whose arrays have a row for each copy
+    active: Array
     outcome: Outcome
 
     def send(self, actions: Array) -> None:
         copies, outcome = self.copies, self.outcome
         for i in range(len(actions)):
+            if not self.active[i]:
+                continue
             seen, rng = outcome.observations[i], Random(copies.rng.word[i])
             world = Simulator(copies.dynamics, copies.body[i], seen, copies.elapsed[i], copies.limit, rng)
             outcome.rewards[i], outcome.terminated[i], outcome.truncated[i] = world.step(actions[i])
@@ -62,7 +66,7 @@ class SimulatorVectorEnv(WorldVectorEnv):
         bodies, elapsed, words = map(np.array, zip(*((w.body, w.elapsed, w.rng.word) for w in worlds), strict=True))
         stacks = bodies, self.outcome.observations, elapsed, words
         self.worlds = [simulator(*rows) for rows in zip(*stacks, strict=True)]
-        self.batch = SimulatorBatch(simulator(*stacks), self.outcome)
+        self.batch = SimulatorBatch(simulator(*stacks), self.active, self.outcome)
 
     def scene(self) -> Figure:
         return self.task.scene(self.worlds[0].observation.copy())
@@ -72,6 +76,7 @@ class SimulatorVectorEnv(WorldVectorEnv):
 class GymBatch(NamedTuple):
     actions: Array
     on_step: Callback
+    active: Array
     outcome: Outcome
 
     def send(self, actions: Array) -> None:
@@ -90,7 +95,7 @@ class GymVectorEnv(WorldVectorEnv):
         discrete = isinstance(space, spaces.Discrete)
         actions: Array = np.zeros(count, np.int64) if discrete else np.zeros((count, spaces.flatdim(space)))
         self._on_step = self._step_each
-        self.batch = GymBatch(actions, callback(self._on_step), self.outcome)
+        self.batch = GymBatch(actions, callback(self._on_step), self.active, self.outcome)
 
     @contextlib.contextmanager
     def running(self, threads: int = 1) -> Iterator[None]:
@@ -99,10 +104,10 @@ class GymVectorEnv(WorldVectorEnv):
                 stack.enter_context(world.running())
             yield
 
-    def _step_each(self, _: int) -> float:
+    def _step_each(self, _argument: int) -> float:
         rewards, terminated, truncated, _, _, reached, observations = self.outcome
         actions: Any = self.batch.actions.tolist() if self.batch.actions.ndim == 1 else self.batch.actions
-        for i, world in enumerate(self.worlds):
+        for i, world in itertools.compress(enumerate(self.worlds), self.active.tolist()):
             rewards[i], terminated[i], truncated[i] = step = world.step(actions[i])
             reached[i] = observations[i] = world.observation
             if step[1] or step[2]:
