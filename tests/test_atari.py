@@ -62,7 +62,7 @@ def test_pong_is_the_plain_gymnasium_env_and_the_header_gives_the_frame_skip():
     assert task.facts() == "frame skip 4, no sticky actions"
 
 
-@pytest.mark.parametrize("name", ["flickering-pong", "montezuma", "qbert"])
+@pytest.mark.parametrize("name", ["flickering-pong", "montezuma", "qbert", "miniature-golf", "pitfall2"])
 def test_a_restored_emulator_has_the_same_future(name):
     task = make_task(name, {"max_episode_steps": 70})
     first, second = Emulator(task.emulation, 1), Emulator(task.emulation, 2)

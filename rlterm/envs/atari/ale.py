@@ -1,11 +1,12 @@
 """All that rlterm takes from ALE beyond its public Python interface.
 
-That interface holds the GIL, so kernels call the C++ behind it. Its saved state leaves out part of the video chip,
-so that part is read from memory. The names and offsets are those of ale-py 0.12, on Linux and macOS alike.
+That interface holds the GIL, so kernels call the C++ behind it. Its saved state is incomplete, so the rest is read
+from memory. The names and offsets are those of ale-py 0.12's releases, for Linux and macOS.
 """
 
 import ctypes
 import inspect
+import sys
 from typing import Any
 
 import numpy as np
@@ -41,8 +42,24 @@ _TABLES = [
     for name, size in _TABLE_SIZES.items()
 ]
 _MASK_SIZES = (160, 160, 160, 160, 160, 640)  # in bytes
-_EXTRA_BYTES = 4 * (3 + 2 * len(_MASK_SIZES))
-BUFFER_SIZE = 160 * 300
+_TIA_BYTES = 4 * (3 + 2 * len(_MASK_SIZES))  # as saved here
+_BUFFER_SIZE = 160 * 300
+
+# The way to each object from the console's address: at each offset lies a pointer to the next.
+_TO_TIA, _TO_SCORER = (0, 0x28, 0x28), (0x10,)
+_TO_CARTRIDGE = (*_TO_TIA, -0x8, 0x20)
+
+# Plain numbers that ALE saves wrongly or not at all in some games: their object, their offset and their size.
+_UNSAVED = {
+    "atlantis2": (_TO_SCORER, 20, 4),
+    "chopper_command": (_TO_SCORER, 8, 1),
+    "demon_attack": (_TO_SCORER, 24, 1),
+    "hangman": (_TO_SCORER, 12, 8),
+    "miniature_golf": (_TO_SCORER, 8, 20),
+    "pitfall2": (_TO_CARTRIDGE, 0x5168 if sys.platform == "darwin" else 0x5170, 8),
+    "video_checkers": (_TO_SCORER, 16, 1),
+    "video_cube": (_TO_SCORER, 20, 8),
+}
 
 
 def buttons_of(env: Any) -> tuple[int, ...]:
@@ -54,8 +71,10 @@ def _memory(address: int, size: int) -> Array:
     return np.ctypeslib.as_array((ctypes.c_uint8 * size).from_address(address))
 
 
-def _pointer_at(address: int) -> int:
-    return ctypes.c_size_t.from_address(address).value
+def _follow(address: int, *offsets: int) -> int:
+    for offset in offsets:
+        address = ctypes.c_size_t.from_address(address + offset).value
+    return address
 
 
 class Console:
@@ -73,13 +92,14 @@ class Console:
             self.ale.setDifficulty(difficulty)
 
         self.address = id(self.ale) + ctypes.c_int32.from_address(id(self.ale) + 16).value  # as nanobind lays it out
-        system = _pointer_at(self.address)
-        self._tia = _memory(_pointer_at(_pointer_at(system + 0x28) + 0x28) - 0x10, _TIA.itemsize).view(_TIA)[0]
+        self._tia = _memory(_follow(self.address, *_TO_TIA) - 0x10, _TIA.itemsize).view(_TIA)[0]
         if self._tia["class"] != address_of(_LIBRARY, "_ZTVN3ale6stella3TIAE") + 16:
             raise Error("this build of ale-py is not laid out as its releases are. Install one of those.")
         height, width = self.ale.getScreenDims()
-        self.screen = _memory(_pointer_at(_screen_of(self.address) + 8), height * width).reshape(height, width)
-        self._buffers = {start: _memory(start, BUFFER_SIZE) for start in self._tia["buffers"].tolist()}
+        self.screen = _memory(_follow(_screen_of(self.address), 8), height * width).reshape(height, width)
+        self._buffers = {start: _memory(start, _BUFFER_SIZE) for start in self._tia["buffers"].tolist()}
+        way, offset, size = _UNSAVED.get(game, (_TO_SCORER, 0, 0))
+        self._unsaved = _memory(_follow(self.address, *way) + offset, size)
 
     def palette(self) -> Array:
         """The red, green and blue of each value that `screen` can hold."""
@@ -99,19 +119,21 @@ class Console:
         extra = [tia["mid_frame"], tia["greyed"], tia["cursor"] - tia["buffers"][0]]
         for mask in tia["masks"].tolist():
             extra += next((i, mask - start) for i, (start, size) in enumerate(_TABLES) if 0 <= mask - start < size)
-        return np.frombuffer(self.ale.cloneState().serialize() + np.array(extra, "<u4").tobytes(), np.uint8)
+        parts = self.ale.cloneState().serialize(), self._unsaved.tobytes(), np.array(extra, "<u4").tobytes()
+        return np.frombuffer(b"".join(parts), np.uint8)
 
     def load(self, saved: Array) -> None:
         """The frame buffers are cleared, so that nothing depends on what ran here before."""
-        data, tia = saved.tobytes(), self._tia
+        data, tia, cut = saved.tobytes(), self._tia, -_TIA_BYTES - len(self._unsaved)
         try:
-            self.ale.restoreState(ALEState(data[:-_EXTRA_BYTES]))
+            self.ale.restoreState(ALEState(data[:cut]))
         except (SystemError, RuntimeError, ValueError, MemoryError):
             raise DamagedError(f"an emulator's state is not one of {self.game}") from None
-        mid_frame, greyed, cursor, *places = np.frombuffer(data[-_EXTRA_BYTES:], "<u4").tolist()
+        self._unsaved[:] = saved[cut:-_TIA_BYTES]
+        mid_frame, greyed, cursor, *places = np.frombuffer(data[-_TIA_BYTES:], "<u4").tolist()
         masks = list(zip(places[::2], places[1::2], _MASK_SIZES, strict=True))
         inside = all(table < len(_TABLES) and offset + size <= _TABLES[table][1] for table, offset, size in masks)
-        require(inside and cursor <= BUFFER_SIZE - 160, "an emulator's video state")
+        require(inside and cursor <= _BUFFER_SIZE - 160, "an emulator's video state")
         tia["mid_frame"], tia["greyed"], tia["cursor"] = mid_frame > 0, greyed > 0, tia["buffers"][0] + cursor
         tia["masks"] = [_TABLES[table][0] + offset for table, offset, _ in masks]
         for buffer in self._buffers.values():
