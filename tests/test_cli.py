@@ -45,6 +45,16 @@ def test_detach_then_stop():
     assert entry["status"] == "saved" and Session.open("b").steps == entry["steps"] > 10**6
 
 
+def test_rm_takes_exact_names_only(sessions):
+    run = Session("frozenlake", "sarsa")
+    kept = [run.save("Run-A"), run.save("b"), run.save("./target.rlterm")]
+    run.save("run_a"), run.save("./b.rlterm"), Path("link.rlterm").symlink_to("target.rlterm")
+    rlterm("rm", "run_a", "run_a", "b.rlterm", "link.rlterm")
+    assert "Did you mean Run-A" in rlterm("rm", "b", "run_a", status=2).stderr
+    rlterm("rm", "b.rlterm", status=2)
+    assert sorted(Path.cwd().rglob("*.rlterm")) == sorted(kept)
+
+
 def test_an_infinite_result_is_still_json():
     Session("cliffwalking", "sarsa").save("c")
     assert rlterm_json("eval", "c", "--episodes", 1)["exact_unlimited"] is None
@@ -66,6 +76,7 @@ def test_an_infinite_result_is_still_json():
         ("eval junk.rlterm", "not an rlterm session"),
         ("repl junk.rlterm", "not an rlterm session"),
         ("trian", "Did you mean train"),
+        (f"train frozenlake sarsa --session {'強' * 90}", "too long"),
         ("rm example-lake", "not one of your sessions"),
         ("sweep frozenlake sarsa gamma=0.5,7", "gamma must be"),
         ("reproduce lake-pd", "Did you mean lake-dp"),

@@ -5,6 +5,7 @@ import io
 import json
 import os
 import pickle
+import unicodedata
 import zipfile
 from pathlib import Path
 
@@ -12,6 +13,7 @@ import numpy as np
 import pytest
 
 from rlterm import Error, Session
+from rlterm.session import files
 from rlterm.store import archive, places
 from tests.cases import CASES
 from tests.support import assert_same
@@ -174,7 +176,47 @@ def test_examples_open_and_cannot_be_overwritten():
         session.save(places.examples()["example-lake"])
 
 
-@pytest.mark.parametrize("name", ["", "..", "a\x1b[2Jb", "x" * 300])
+def test_a_large_save_deflates_only_what_shrinks(monkeypatch):
+    monkeypatch.setattr(archive, "_LARGE", 10**5)
+    arrays = {"noise": np.random.default_rng(0).integers(2**16, size=10**5, dtype=np.uint16), "zeros": np.zeros(10**5)}
+    archive.write(path := Path("large.rlterm"), files.manifest(Session("frozenlake", "sarsa")), arrays)
+    assert_same(archive.read(path)[1], arrays)
+    with zipfile.ZipFile(path) as file:
+        assert [member.compress_type for member in file.infolist()[1:]] == [zipfile.ZIP_STORED, zipfile.ZIP_DEFLATED]
+
+
+def test_saving_needs_neither_chmod_nor_utime(monkeypatch):
+    def refuse(*_, **__):
+        raise PermissionError(errno.EPERM, os.strerror(errno.EPERM))
+
+    for name in ("chmod", "fchmod", "utime", "link"):
+        monkeypatch.setattr(os, name, refuse)
+    session = Session("frozenlake", "sarsa")
+    for _ in range(3):
+        session.step()
+        path = session.save("a")
+    assert (Session.open(path).steps, Session.open(f"{path}.bak").steps) == (3, 2)
+    assert Path(f"{path}.bak").stat().st_mode & 0o077 == 0
+
+
+@pytest.mark.parametrize("name", ["हिन्दी", "ทดลอง-น้ำ", "می\u200cخواهم", "強" * 79, "cafe\u0301"])
+def test_a_name_in_any_script_works(name):
+    session = Session("frozenlake", "sarsa")
+    session.save(name), session.save(name)
+    assert list(places.saved()) == [name] and Session.open(unicodedata.normalize("NFC", name)).steps == 0
+    assert session.save(next(places.unused(name))).stem.startswith(name[:70])
+
+
+def test_a_loose_name_that_fits_two_sessions_is_refused():
+    for name in ("run-a", "Run_A"):
+        Session("frozenlake", "sarsa").save(name)
+    with pytest.raises(Error, match="could mean Run_A or run-a"):
+        Session.open("run_a")
+
+
+@pytest.mark.parametrize(
+    "name", ["", "..", "a\x1b[2Jb", "x" * 300, "強" * 90, f"./{'強' * 90}.rlterm", "x" * 300 + "/a"]
+)
 def test_a_bad_name_is_refused(name):
     with pytest.raises(Error, match="cannot name a session"):
         Session("frozenlake", "sarsa").save(name)

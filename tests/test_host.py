@@ -8,6 +8,8 @@ import os
 import shutil
 import signal
 import stat
+import subprocess
+from pathlib import Path
 from unittest.mock import Mock
 
 import psutil
@@ -15,9 +17,9 @@ import pytest
 
 from rlterm import Error, Session
 from rlterm.commands import workspace
-from rlterm.link import client, wire
-from rlterm.store import archive, places
-from tests.support import eventually, example, repl, rlterm, rlterm_json
+from rlterm.link import client, listing, wire
+from rlterm.store import archive, lock, places
+from tests.support import RLTERM, eventually, example, repl, rlterm, rlterm_json
 
 
 def test_a_request_made_while_hanging_up_ends_as_a_lost_host():
@@ -28,6 +30,11 @@ def test_a_request_made_while_hanging_up_ends_as_a_lost_host():
 
     closed, viewed = asyncio.run(race())
     assert closed is None and isinstance(viewed, client.HostLostError)
+
+
+def in_foreground():
+    """A shell's background job ignores Ctrl-C."""
+    signal.signal(signal.SIGINT, signal.SIG_DFL)
 
 
 def start(name="live"):
@@ -129,6 +136,7 @@ def test_new_and_fork_leave_a_training_run_going():
 def test_a_vanished_folder_is_made_again(sessions):
     start()
     shutil.rmtree(sessions)
+    assert "42" in repl("6 * 7", "live")
     rlterm("stop", "live")
     assert Session.open("live").steps > 1000
 
@@ -138,6 +146,117 @@ def test_a_run_that_cannot_be_saved_in_place_is_rescued(sessions):
         f"new frozenlake sarsa name=a\nstep 9\nimport shutil\nshutil.rmtree({str(sessions)!r})\nopen({str(sessions)!r}, 'w').close()"
     )
     assert "instead" in shown and Session.open(places.data_folder() / "a-1.rlterm").steps == 9
+
+
+def test_a_live_run_stays_reachable_and_fresh_whatever_happens_to_its_files(sessions):
+    start()
+    path = places.path_for("live")
+    wire.address(path).unlink()
+    assert rlterm_json("ls")[0]["status"] == "training"
+    steps = hello()["status"]["steps"]
+    assert listing.refresh(path) == "" and Session.open("live").steps >= steps
+
+    shutil.copy(Session("taxi", "sarsa").save("./other.rlterm"), path)
+    assert "holds another session" in listing.refresh(path)
+    assert f"saved as {sessions / 'live-1.rlterm'} instead" in rlterm("stop", "live").stderr
+    assert Session.open("live-1").steps > steps and Session.open("live").task.name == "taxi"
+
+
+def test_a_session_live_on_another_machine_is_never_taken_for_saved():
+    path = Session("frozenlake", "sarsa").save("far")
+    held = lock.acquire(path)
+    places.companion(path, "machine").write_text("node7")
+    assert "open on node7" in rlterm("stop", "far", status=2).stderr
+    assert "open on node7" in rlterm("ls").stdout
+    done = rlterm("eval", "far", "--episodes", 1, "--json")
+    assert "may have moved on" in done.stderr and json.loads(done.stdout)["stale"]
+    shown = repl("new frozenlake sarsa\nls\ncompare far\nopen far", status=1)
+    assert "idle" in shown and "may have moved on" in shown and "`rlterm stop far` there" in shown
+    held.release()
+
+
+@pytest.mark.parametrize(
+    "statement", ["step(100); q[0, 0] = 7; time.sleep(1000)", "q[0, 0] = 7; tune(alpha=0); session.train(10**13)"]
+)
+def test_a_long_statement_saves_as_it_goes(statement):
+    Path("long.txt").write_text(
+        f"new frozenlake sarsa name=a\nimport time, rlterm.host.server as s; s.AUTOSAVE_SECONDS = 0.1\n{statement}"
+    )
+    with (
+        Path("long.txt").open() as text,
+        subprocess.Popen([*RLTERM, "repl"], stdin=text, stdout=subprocess.DEVNULL) as p,
+    ):
+        try:
+            eventually(lambda: places.saved() and (saved := Session.open("a")).steps and saved.q[0, 0] == 7)
+            assert listing.refresh(places.path_for("a")) == ""
+        finally:
+            p.kill()
+
+
+def test_opening_a_session_as_its_host_closes():
+    path = Session("frozenlake", "sarsa").save("a")
+
+    async def race():
+        first, second = client.Link("script", print), client.Link("script", print)
+        await first.start()
+        slow_close = "import time; close = session.close; session.close = lambda: (time.sleep(0.5), close())"
+        for line in ("open a", "step 3", slow_close):
+            await first.execute(line, (80, 24))
+        early, closing = wire.connect(path), asyncio.create_task(first.close())
+        await asyncio.to_thread(eventually, lambda: not wire.address(path).exists())
+        await second.start(early)
+        reply = await second.execute("open a", (80, 24))
+        await closing
+        await asyncio.to_thread(rlterm, "stop", "a")
+        with pytest.raises(Error, match="has been stopped, and is saved"):
+            await second.execute("step", (80, 24))
+        await second.close()
+        return reply
+
+    assert asyncio.run(race())["status"]["steps"] == 3
+
+
+SLOW_TO_COMPILE = """
+import numba.extending, os, time
+def slow(): pass
+@numba.extending.overload(slow)
+def _():
+    open("compiling", "w").close()
+    while os.path.exists("compiling"): time.sleep(0.02)
+    return lambda: None
+compiled = numba.njit(lambda: slow())
+"""
+
+
+def test_ctrl_c_is_answered_during_a_compile_and_the_run_stops_whole():
+    example("my_agent.py", ("        future =", "        if reward: compiled()\n        future ="))
+    Path("my_agent.py").write_text(Path("my_agent.py").read_text() + SLOW_TO_COMPILE)
+    command = [*RLTERM, "train", "frozenlake", "my_agent.py", "--steps", "1e13", "--session", "a"]
+    with subprocess.Popen(command, stdout=subprocess.DEVNULL, preexec_fn=in_foreground) as train:
+        eventually(Path("compiling").exists)
+        train.send_signal(signal.SIGINT)
+        assert train.wait(60) == 130
+    Path("compiling").unlink()
+    eventually(lambda: not hello("a") and not lock.is_held(places.path_for("a")))
+    stopped = Session.open("a", trust=True)
+    Path("my_agent.py").write_text(Path("my_agent.py").read_text().replace("if reward: compiled()", "pass"))
+    straight = Session("frozenlake", "my_agent.py")
+    straight.train(stopped.steps)
+    assert stopped.q.any() and (stopped.q == straight.q).all()
+
+
+def test_an_interrupt_reaches_a_statement_that_has_not_begun():
+    async def early():
+        link = client.Link("script", print)
+        await link.start()
+        running = asyncio.create_task(link.execute("while True: pass", (80, 24)))
+        await asyncio.sleep(0)
+        link.interrupt()
+        replies = await running, await link.execute("1", (80, 24))
+        await link.close()
+        return [reply.get("error") for reply in replies]
+
+    assert asyncio.run(early()) == ["interrupted", None]
 
 
 def test_a_frozenlake_host_loads_no_torch():

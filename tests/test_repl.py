@@ -1,5 +1,7 @@
 """The REPL: piped scripts, and the prompt on a real terminal."""
 
+import subprocess
+
 import pexpect
 import pytest
 from hypothesis import given
@@ -11,7 +13,8 @@ from rlterm.commands.table import COMMANDS, recognise
 from rlterm.commands.viewer import Viewer
 from rlterm.commands.workspace import Workspace
 from rlterm.link import statements
-from tests.support import assert_same, repl
+from rlterm.store import places
+from tests.support import RLTERM, assert_same, repl
 from tests.terminal import ENTER, UP, Terminal
 
 NEW = "new frozenlake q-learning\n"
@@ -85,6 +88,36 @@ def test_an_example_opens_as_a_copy_that_is_kept_only_if_changed(sessions):
     assert not list(sessions.glob("*.rlterm"))
     repl("step", "example-lake")
     assert Session.open("lake-1").steps == Session.open("example-lake").steps + 1
+
+
+def run(*lines):
+    workspace, interpreter = Workspace(), Interpreter()
+    for line in lines:
+        interpreter.run(Viewer(workspace), line)
+    workspace.close()
+
+
+@pytest.mark.parametrize("line", ["save", "save lake-1", "save overwrite", "session.save('lake-1')", "fork b"])
+def test_a_copy_that_is_called_saved_stays(line):
+    run("open example-lake", line)
+    assert Session.open("lake-1").steps == Session.open("example-lake").steps and "overwrite" not in places.saved()
+
+
+def test_a_backup_that_is_opened_and_saved_stays():
+    run("new frozenlake sarsa name=a", "step 2", "save", "step", "save")
+    run(f"open {places.path_for('a')}.bak", "save")
+    assert Session.open("a-1").steps == 2
+
+
+def test_overwrite_may_come_before_the_name():
+    run("new taxi sarsa name=a", "new frozenlake sarsa name=b", "save overwrite a")
+    assert Session.open("a").task.name == "frozenlake" and places.saved().keys() == {"a", "b"}
+
+
+@pytest.mark.parametrize(("encoding", "line"), [("utf-16", 1), ("utf-16-le", 1), ("cp1252", 2)])
+def test_a_script_in_another_encoding_is_named(encoding, line):
+    done = subprocess.run([*RLTERM, "repl"], input="1\r\nprint('café')".encode(encoding), capture_output=True)
+    assert done.returncode == 1 and done.stderr.decode().startswith(f"line {line} of the script is in another encoding")
 
 
 @pytest.mark.parametrize(

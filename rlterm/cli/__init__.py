@@ -5,9 +5,8 @@ import sys
 import click
 
 from rlterm.cli import experiments, interactive, sessions, training
-from rlterm.cli.common import Rlterm
+from rlterm.cli.common import Rlterm, print_notices, warn
 from rlterm.core.errors import Error
-from rlterm.core.words import printable
 
 
 @click.group(cls=Rlterm, context_settings={"help_option_names": ["-h", "--help"]})
@@ -35,6 +34,7 @@ for _command in (
 
 def main() -> None:
     sys.path.append("")  # so that module:Id finds a module in the current folder
+    print_notices()
     try:
         words = sys.argv[1:] or ["app"]
         status = rlterm([*words[1:], "--help"] if words[0] == "help" else words, "rlterm", standalone_mode=False)
@@ -42,7 +42,7 @@ def main() -> None:
         text = error.format_message() if isinstance(error, click.ClickException) else str(error)
         if isinstance(error, click.NoSuchOption) and words[0] in ("train", "sweep"):
             text += f" A setting is written {error.option_name.lstrip('-')}=VALUE."
-        print("rlterm:", "\n".join(map(printable, text.splitlines())), file=sys.stderr)
+        warn(text)
         status = 2
     except click.Abort:
         status = 130

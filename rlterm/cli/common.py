@@ -2,14 +2,16 @@
 
 import json
 import math
+import sys
 from typing import Any
 
 import click
 
 from rlterm.core.errors import Error, nearest
 from rlterm.core.settings import whole
-from rlterm.core.words import parse_value
-from rlterm.store import places
+from rlterm.core.words import parse_value, printable
+from rlterm.link.listing import locate
+from rlterm.store import notices
 
 json_option = click.option("--json", "as_json", is_flag=True, help="Print one JSON value and nothing else.")
 trust_option = click.option("--trust", is_flag=True, help="Run the agent or env file that the session names.")
@@ -22,7 +24,7 @@ class Rlterm(click.Group):
         """A first word that is no subcommand is a session for the app."""
         if args[0] not in self.commands:
             try:
-                places.existing(args[0])
+                locate(args[0])
             except Error:
                 if near := nearest(args[0], self.commands):
                     raise Error(f"there is no command or session {args[0]!r}. Did you mean {near}?") from None
@@ -41,6 +43,15 @@ class Count(click.ParamType[int]):
 
     def convert(self, value: Any, param: click.Parameter | None, ctx: click.Context | None) -> int:
         return whole(param.opts[0] if param else "N", parse_value(str(value)), self._low, 2**64)
+
+
+def warn(text: str) -> None:
+    print("rlterm:", "\n".join(map(printable, text.splitlines())), file=sys.stderr)
+
+
+def print_notices() -> None:
+    for text in notices.take():
+        warn(text)
 
 
 def print_json(value: Any) -> None:

@@ -15,7 +15,7 @@ from rlterm.core.errors import Error
 from rlterm.core.words import brief
 from rlterm.link import wire
 from rlterm.link.launch import launch
-from rlterm.link.listing import describe
+from rlterm.link.listing import describe, locate
 from rlterm.store import places
 
 if TYPE_CHECKING:
@@ -30,7 +30,7 @@ def reach(session: str | None, trust: bool) -> tuple[socket.socket, str]:
         return launch(), ""
     from rlterm.store.manifest import read_manifest
 
-    path = places.existing(session)
+    path = locate(session)
     if not (live := wire.connect(path)):
         read_manifest(path)  # a file that is no session is a mistake on the command line
     plain = places.saved().get(path.stem) == path or places.is_example(path)
@@ -100,7 +100,6 @@ def repl(session: str | None, trust: bool) -> int:
     connection, first_line = reach(session, trust)
     import asyncio
 
-    from rlterm.link import statements
     from rlterm.link.client import Link
     from rlterm.repl import script
 
@@ -114,7 +113,7 @@ def repl(session: str | None, trust: bool) -> int:
                 return await Prompt(link).run(first_line)
             if first_line:
                 await script.quietly(link, first_line)
-            return await script.run_script(link, statements.split(sys.stdin))
+            return await script.run_script(link, sys.stdin)
         finally:
             await link.close()
 

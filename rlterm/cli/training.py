@@ -66,33 +66,41 @@ def train(
         try:
             for line in lines:
                 script.require_ok(await script.execute(link, line))
-            reply = await script.quietly(link, f"train({steps}, seconds={seconds})")
-            if not detach:
+            reply = waited = await script.execute(link, f"train({steps}, seconds={seconds})", quiet=True, pause=True)
+            if reply["ok"] and not detach:
                 bar = asyncio.create_task(_show_progress(link))
-                waited = await script.execute(link, "wait")
+                reply = waited = await script.execute(link, "wait", pause=True)
                 bar.cancel()
-                reply = await script.quietly(link, "pause()\nsave()")
-                if waited.get("error") != "interrupted":
-                    script.require_ok(waited)
+                await asyncio.wait([bar])
+                if "compiling" not in waited:  # else the host pauses and saves as soon as it can
+                    reply = await script.quietly(link, "pause()\nsave()")
+            if "compiling" in waited or not waited.get("interrupted"):
+                script.require_ok(waited)
         finally:
             await link.close()
         status = reply["status"]
         if as_json:
             print_json({"session": status.pop("name"), **{key: status[key] for key in status.keys() - {"share"}}})
         else:
-            state = "Training in the background" if detach else "Saved"
+            state = "Training in the background" if detach and waited["ok"] else "Saved"
             print(f"{state}. To look: rlterm {shlex.quote(session or status['name'])}")
-        return 0 if detach or waited["ok"] else 130
+        return 0 if waited["ok"] else 130
 
     return asyncio.run(run())
 
 
 async def _show_progress(link: "Link") -> None:
+    if not sys.stderr.isatty():
+        return
+    from rich.console import Console
+    from rich.live import Live
+    from rich.text import Text
+
     from rlterm.link import terminal
 
     seen = None
-    with contextlib.suppress(Error):
-        while sys.stderr.isatty():
+    with contextlib.suppress(Error), Live(console=Console(stderr=True), transient=True, auto_refresh=False) as live:
+        while True:
             view = await link.view((shutil.get_terminal_size().columns, 0), seen)
             seen, line = view["version"], view["progress"] if view["status"]["status"] == "training" else []
-            print(f"\r{terminal.ansi(line, sys.stderr)}\x1b[K", end="\r", file=sys.stderr)
+            live.update(Text.assemble(*((terminal.legible(text), style) for text, style in line)), refresh=True)

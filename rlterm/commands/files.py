@@ -7,7 +7,7 @@ from typing import Any
 
 from rlterm.commands.table import command
 from rlterm.commands.viewer import Redirect, Viewer
-from rlterm.core.errors import Error, find
+from rlterm.core.errors import Error, find, spelling
 from rlterm.session import Session
 from rlterm.session.setup import split_env_args
 from rlterm.store import lock, places
@@ -24,7 +24,7 @@ def _make_room(viewer: Viewer, *words: object) -> None:
 
 
 def _require_unused(name: str | None) -> None:
-    if name is not None and places.path_for(name).exists():
+    if name is not None and os.path.exists(places.path_for(name)):  # noqa: PTH110
         raise Error(f"there is already a session named {name}. Open it, or choose another name.")
 
 
@@ -61,20 +61,24 @@ def open_(viewer: Viewer, name: str, trust: object = False) -> Shown:
     Give its name or path. An example opens as a copy.
     A session made with someone's own agent or env runs their file, so it opens only with `trust`.
     """
-    workspace, path, trusted = viewer.workspace, places.existing(name), _flag(trust, "trust")
+    workspace, trusted = viewer.workspace, _flag(trust, "trust")
+    path = places.path_for(name)
+    if not (path == workspace.path or lock.is_held(path)):  # a live session's file may have been deleted
+        path = places.existing(name)
     if workspace.current and path == workspace.path:
         return message(f"{path.stem} is the open session.")
     _make_room(viewer, "open", path, *["trust"] * trusted)
     if places.is_example(path) or path.suffix != places.SUFFIX or not os.access(path.parent, os.W_OK):
+        workspace.have_saved(path)
         session = Session.open(path, trusted)
         workspace.take(session, *workspace.reserve(None, path.name.partition(".")[0]))
         workspace.treat_as_copy()
-        told = f"Opened a copy of {path.stem} as {workspace.path.stem}"
+        told = f"Opened a copy of {path.stem} as {workspace.path.stem} (kept if you change or save it)"
     else:
         try:
             held = lock.acquire(path, patience=0)
-        except lock.BusyError:
-            if viewer.may_leave:
+        except lock.BusyError as busy:
+            if viewer.may_leave and not busy.elsewhere:
                 raise Redirect(str(path), shlex.join(["open", str(path), *["trust"] * trusted])) from None
             raise
         try:
@@ -97,6 +101,8 @@ def save(viewer: Viewer, name: str | None = None, overwrite: object = False) -> 
     With a name, the run carries on under that name.
     Sessions also save themselves each minute, on pausing and on closing.
     """
+    if isinstance(name, str) and spelling(name) in ("overwrite", "overwrite=true"):
+        name, overwrite = str(overwrite) if overwrite else None, True
     workspace, replace = viewer.workspace, _flag(overwrite, "overwrite")
     if name is None or places.path_for(name) == workspace.path:
         workspace.save(replace)
@@ -104,6 +110,12 @@ def save(viewer: Viewer, name: str | None = None, overwrite: object = False) -> 
         workspace.autosave()
         workspace.take(viewer.session, *workspace.reserve(name, ""), overwrite=replace)
     return message(f"Saved {workspace.path}")
+
+
+@command("sessions")
+def ls(viewer: Viewer) -> Shown | None:
+    """List your sessions."""
+    return viewer.workspace.listing()
 
 
 @command("debug", "[NAME]")
@@ -114,6 +126,8 @@ def fork(viewer: Viewer, name: str | None = None) -> Shown:
     """
     _require_unused(name)
     workspace, original = viewer.workspace, viewer.workspace.path.stem
+    if workspace.temporary:
+        workspace.save()
     twin = viewer.session.fork()
     path, held = workspace.reserve(name, original)
     try:

@@ -8,7 +8,7 @@ from typing import Any
 from rlterm.core.errors import Error
 from rlterm.session import Session
 from rlterm.session.training import Training
-from rlterm.store import lock, places
+from rlterm.store import archive, lock, places
 from rlterm.views import Shown, message
 
 AUTOSAVE_SECONDS = 60
@@ -26,7 +26,8 @@ class Workspace:
         self.job_error = self.save_error = ""
         self._lock: Any = None
         self._saved_revision, self._saved_at = 0, 0.0
-        self._untouched: int | None = None  # the revision at which a copy is still no more than its original
+        self._saved_stamp: object = None
+        self._as_copied: tuple[int, ...] | None = None
 
     @property
     def session(self) -> Session:
@@ -37,6 +38,16 @@ class Workspace:
     @property
     def unsaved(self) -> bool:
         return self.current is not None and self.current.revision != self._saved_revision
+
+    @property
+    def temporary(self) -> bool:
+        """Whether this is a copy that has been neither changed nor saved, and so goes on closing."""
+        return self._as_copied is not None and self._as_copied == self._version_on_disk()
+
+    def _version_on_disk(self) -> tuple[int, ...]:
+        with contextlib.suppress(OSError):
+            return self.session.revision, self.path.stat().st_ino, self.path.stat().st_mtime_ns
+        return ()
 
     def status(self) -> dict[str, Any]:
         if self.current is None:
@@ -73,31 +84,39 @@ class Workspace:
         self.opened()
 
     def treat_as_copy(self) -> None:
-        """Delete the file on closing, unless the session changes."""
-        self._untouched = self.session.revision
+        self._as_copied = self._version_on_disk()
 
     def _let_go(self, keep: Session | None = None) -> None:
         if self.current is None:
             return
         self.closing()
-        if self._untouched == self.current.revision:
+        if self.temporary:
             places.remove(self.path)
         if self.current is not keep:
             self.current.close()
             self.job = self.last_job = None
         self._lock.release()
-        self.current, self._untouched = None, None
+        self.current, self._as_copied = None, None
 
     def close(self) -> None:
-        """Save and let go. If the usual place fails, save in the user's data folder; if that fails, hold on."""
+        """Save and let go. If the usual file fails, save beside it or in the user's data folder; else hold on."""
         self.job = None
         try:
-            if self.unsaved or (self.current and not self.path.exists()):
-                self.save()
+            self.bring_up_to_date()
         except Error as error:
-            self.take(self.session, *self.reserve(None, self.path.stem, places.data_folder()))
-            self.announce(message(f"{error} Saved as {self.path} instead.", "warn"))
+            try:
+                self._rescue(error, self.path.parent)
+            except Error:
+                self._rescue(error, places.data_folder())
         self._let_go()
+
+    def _rescue(self, error: Error, folder: Path) -> None:
+        path, held = self.reserve(None, self.path.stem, folder)
+        try:
+            self.session.save(path)
+        finally:
+            held.release()
+        self.warn(f"{error} The run is saved as {path} instead.")
 
     # Saving
 
@@ -107,14 +126,21 @@ class Workspace:
             if not places.companion(self.path, "lock").exists():  # the folder vanished, and the lock with it
                 self._lock.release(force=True)
                 self._lock = lock.acquire(self.path)
+                self.opened()
             self.session.save(self.path, overwrite)
         except Error as error:
             self.save_error = str(error)
             raise
         self._note_saved()
 
+    def bring_up_to_date(self) -> None:
+        """Save, unless the file already holds this very state."""
+        if self.current and (self.unsaved or archive.stamp(self.path) != self._saved_stamp):
+            self.save()
+
     def _note_saved(self) -> None:
         self.save_error, self._saved_revision, self._saved_at = "", self.session.revision, time.monotonic()
+        self._saved_stamp = archive.stamp(self.path)
 
     def autosave(self) -> None:
         known = self.save_error
@@ -123,7 +149,7 @@ class Workspace:
                 self.save()
         except Error:
             if self.save_error != known:
-                self.announce(message(self.save_error, "bad"))
+                self.warn(self.save_error)
 
     def seconds_to_autosave(self) -> float | None:
         return self._saved_at + AUTOSAVE_SECONDS - time.monotonic() if self.unsaved else None
@@ -160,7 +186,10 @@ class Workspace:
         return False
 
     def have_saved(self, path: Path) -> None:
-        """Ask another session, if it is live, to save now."""
+        """Ask another session, if it is live, to save now, and tell the viewer if it does not."""
+
+    def listing(self) -> Shown | None:
+        """The sessions there are."""
 
     def opened(self) -> None:
         pass
@@ -170,6 +199,10 @@ class Workspace:
 
     def announce(self, news: Shown, routine: bool = False) -> None:
         """Tell the viewers. A `routine` message is one that `wait` would give them anyway."""
+
+    def warn(self, text: str) -> None:
+        """Say what the user must hear, now or later."""
+        self.announce(message(text, "bad"))
 
     def serve(self, train: bool) -> None:
         """Called from within a long command: answer others, and with `train`, work for a slice."""

@@ -23,6 +23,7 @@ class Client:
         self.viewer, viewer.say = viewer, self.say
         self.attached = False  # True once it has said what kind of viewer it is; `ls` never does
         self.gone = False
+        self.asked = self.answered = self.interrupted = -1  # the id of the latest such statement
         self.view_request: Message | None = None
         self.viewed_at = 0.0
         self._connection, self._receive = connection, receive

@@ -10,23 +10,26 @@ import sys
 import time
 import traceback
 from pathlib import Path
+from types import FrameType
 
 from rlterm.commands import keymap, screen
 from rlterm.commands.completion import complete
 from rlterm.commands.interpreter import Interpreter
 from rlterm.commands.tour import follow_tour
 from rlterm.commands.viewer import Playing, Redirect, Scrubbing, Viewer
-from rlterm.commands.workspace import Workspace
+from rlterm.commands.workspace import AUTOSAVE_SECONDS, Workspace
 from rlterm.core.compiled import clock, on_compile
 from rlterm.core.errors import Error, UntrustedError
+from rlterm.core.figures import Sheet
 from rlterm.core.usercode import user_traceback
 from rlterm.envs.registry import runs_code
 from rlterm.host.client import Client
 from rlterm.host.switchboard import Switchboard
-from rlterm.link import wire
+from rlterm.link import listing
 from rlterm.link.wire import Message
 from rlterm.session import interrupts
-from rlterm.views import Room, Shown, message
+from rlterm.store import notices, places
+from rlterm.views import Room, Shown, View, message
 
 
 class Host(Workspace):
@@ -34,15 +37,17 @@ class Host(Workspace):
         super().__init__()
         self._board, self._interpreter = Switchboard(lambda: Viewer(self)), Interpreter()
         self._changes = self._compiled = 0
-        self._finished = False
+        self._checked_at = time.monotonic()
         self._board.admit(first).attached = True
 
     def run(self) -> None:
         sys.stdout = sys.stderr = _Printer(self._board.running)
+        self._board.remind(self._save_due, self._on_reminder)
         with on_compile(self._compiling):
-            while not self._finished:
+            while not self._board.finished:
                 self._turn(self._patience(), train=True)
         for client in self._board.clients:
+            client.send({"closed": True})
             client.hang_up(patience=1)
 
     def _patience(self) -> float | None:
@@ -60,6 +65,7 @@ class Host(Workspace):
                 self._paint(client)
         if train and self.job and board.inbox.empty():
             self._train()
+        self._answer_save_requests()
         if (due := self.seconds_to_autosave()) is not None and due <= 0:
             self.autosave()
             self._changes += 1
@@ -91,14 +97,16 @@ class Host(Workspace):
         board = self._board
         leaving = [client for client in board.clients if client.gone]
         retrying = self.save_error and self.unsaved and not leaving
-        if board.stopping or not (board.viewers or self.job or retrying):
-            try:
-                self.close()
-                self._finished = True
-                return
-            except Error as error:
-                self.announce(message(f"{error} The session stays open, so that nothing is lost.", "bad"))
-                board.stopping = False
+        with board.door:
+            if board.stopping or not (board.viewers or self.job or retrying):
+                try:
+                    self.close()
+                    board.finished = True
+                    return
+                except Error as error:
+                    told = f"{error} The session stays open, so that nothing is lost."
+                    self.announce(message(told, "bad"))
+                    board.refusal, board.stopping = (board.refusal[0] + board.stopping, told), False
         for client in leaving:
             client.viewer.look_at(None)
             client.hang_up()
@@ -109,6 +117,9 @@ class Host(Workspace):
     def _handle(self, client: Client | None, request: Message) -> None:
         if client and request["op"] == "execute" and not client.gone:
             client.send({"id": request["id"], **self._execute(client, request)})
+            client.answered = max(client.answered, request["id"])
+        elif request["op"] == "interrupt" and request.get("pause"):
+            self.pause()
         elif client and request["op"] == "complete":
             replace, options = 0, list[str]()
             with contextlib.suppress(Exception):  # looking at an object's attributes can run any code
@@ -125,7 +136,7 @@ class Host(Workspace):
         client.begin_statement(request["quiet"])
         reply: Message = {"ok": False}
         try:
-            self._run_statement(client, request["text"])
+            self._run_statement(client, request)
             reply["ok"] = True
             follow_tour(viewer, request["text"])
         except Redirect as redirect:
@@ -133,7 +144,7 @@ class Host(Workspace):
         except SystemExit as leaving:
             reply |= {"ok": True, "quit": leaving.code if isinstance(leaving.code, int) else int(bool(leaving.code))}
         except KeyboardInterrupt:
-            reply["error"] = "interrupted"
+            reply |= {"error": "interrupted", "interrupted": True}
         except Error as error:
             reply |= {"error": str(error), "untrusted": isinstance(error, UntrustedError)}
         except BaseException as error:
@@ -143,16 +154,48 @@ class Host(Workspace):
         live = isinstance(viewer.mode, Playing | Scrubbing)
         return reply | {"status": self._board.status, "keys": keymap.keys(viewer), "live": live}
 
-    def _run_statement(self, client: Client, text: str) -> None:
+    def _run_statement(self, client: Client, request: Message) -> None:
         if self.current:
             self.current.expect_edits()
+        self._checked_at = time.monotonic() - AUTOSAVE_SECONDS + (self.seconds_to_autosave() or AUTOSAVE_SECONDS)
         try:
-            self._board.running.append(client)
-            self._interpreter.run(client.viewer, text)
+            self._board.begin_statement(client, request["id"])
+            with interrupts.between_steps(self._save_mid_statement):
+                self._interpreter.run(client.viewer, request["text"])
         finally:
             self._board.finish_statement()
             if self.current:
                 self.current.notice_edits()
+
+    # Saving while a long statement holds the main thread
+
+    def _save_due(self) -> bool:
+        return bool(self._board.save_requests) or time.monotonic() > self._checked_at + AUTOSAVE_SECONDS
+
+    def _on_reminder(self, frame: FrameType | None) -> None:
+        """The session is whole if the statement's own code is running, and has called none of rlterm's."""
+        ours = (name for name in interrupts.modules(frame) if name.startswith("rlterm."))
+        if next(ours, "") == Interpreter.__module__:
+            self._save_mid_statement()
+
+    def _save_mid_statement(self) -> None:
+        if self.current and self._save_due():
+            self._checked_at = time.monotonic()
+            with interrupts.between_steps(None):
+                self.current.notice_edits()
+                self.autosave()
+                self._answer_save_requests()
+            self._board.status = self.status()
+
+    def _answer_save_requests(self) -> None:
+        while self._board.save_requests:
+            client, request = self._board.save_requests.pop(0)
+            with contextlib.suppress(Error):
+                self.bring_up_to_date()
+            self._changes += 1
+            client.send({"id": request["id"], "error": self.save_error})
+
+    # Views
 
     @property
     def _version(self) -> list[int]:
@@ -187,7 +230,14 @@ class Host(Workspace):
         return len(self._board.viewers) > 1
 
     def have_saved(self, path: Path) -> None:
-        wire.request_save(path)
+        if stale := listing.refresh(path):
+            self._board.running[-1].say(message(stale, "warn"))
+
+    def listing(self) -> Shown:
+        self._board.status = self.status()
+        if rows := listing.rows():
+            return View(Sheet([heading.lower() for heading in listing.HEADINGS], rows))
+        return message(f"No sessions in {places.folder()}. Examples: {', '.join(places.examples())}.")
 
     def opened(self) -> None:
         self._board.status = self.status()
@@ -200,6 +250,11 @@ class Host(Workspace):
         for client in self._board.clients:
             if client.attached and not (routine and (client.viewer.waiting or client.viewer.kind == "script")):
                 client.say(news)
+
+    def warn(self, text: str) -> None:
+        super().warn(text)
+        if not self._board.viewers:
+            notices.leave(text)
 
 
 class _Printer(io.TextIOBase):

@@ -30,6 +30,7 @@ class Connection:
         self, reader: asyncio.StreamReader, writer: asyncio.StreamWriter, output: Callable[[Message], None]
     ) -> None:
         self._writer, self._ids, self._closing = writer, itertools.count(), False
+        self._saved = self._compiling = False
         self._waiting: dict[int, asyncio.Future[Message | None]] = {}
         self._listener = asyncio.create_task(self._listen(reader, output))
 
@@ -38,7 +39,9 @@ class Connection:
             with contextlib.suppress(ConnectionError, ValueError):
                 async for line in reader:
                     message = json.loads(line)
-                    if "id" not in message:
+                    if "closed" in message:
+                        self._saved = True
+                    elif "id" not in message:
                         output(message)
                     elif (reply := self._waiting.get(message["id"])) and not reply.done():
                         reply.set_result(message)
@@ -58,9 +61,13 @@ class Connection:
         self._waiting[number] = asyncio.get_running_loop().create_future()
         try:
             if not self._listener.done() and (reply := await self._waiting[number]):
+                if op == "execute":
+                    self._compiling = "compiling" in reply
                 return reply
         finally:
             del self._waiting[number]
+        if self._saved:
+            raise HostLostError("the session has been stopped, and is saved.")
         log = wire.private_folder() / LOG
         raise HostLostError(f"the session's process has ended. Its last save is intact; if it crashed, {log} says why.")
 
@@ -69,7 +76,7 @@ class Connection:
         self._closing = True
         with contextlib.suppress(OSError, TimeoutError):
             self._writer.write_eof()
-            await asyncio.wait_for(asyncio.shield(self._listener), _GOODBYE_SECONDS)
+            await asyncio.wait_for(asyncio.shield(self._listener), 0 if self._compiling else _GOODBYE_SECONDS)
         self._writer.close()
 
 
@@ -77,13 +84,25 @@ class Link:
     def __init__(self, kind: str, output: Callable[[Message], None]) -> None:
         self._kind, self._output = kind, output
         self.connection: Connection
+        self._asked: Connection  # differs while a statement is on its way to another host
 
     async def start(self, connection: socket.socket | None = None) -> None:
-        self.connection = await self._greet(connection or launch())
+        self.connection = self._asked = await self._reach(connection)
+
+    async def _reach(self, opened: socket.socket | None) -> Connection:
+        """The host at this connection, or a new one if there is none or it closed as we came."""
+        if opened:
+            with contextlib.suppress(HostLostError):
+                return await self._greet(opened)
+        return await self._greet(launch())
 
     async def _greet(self, opened: socket.socket) -> Connection:
         connection = Connection(*await asyncio.open_unix_connection(sock=opened, limit=2**28), self._output)
-        hello = await connection.ask("hello", kind=self._kind)
+        try:
+            hello = await connection.ask("hello", kind=self._kind)
+        except HostLostError:
+            await connection.close()
+            raise
         if (hello["version"], hello["protocol"]) != (VERSION, wire.PROTOCOL):
             await connection.close()
             name = hello["status"].get("name", "NAME")
@@ -107,7 +126,8 @@ class Link:
                         raise Error(f"{redirect['path']} is open in another process, perhaps on another machine.")
                     await asyncio.sleep(0.1)
                 else:
-                    passed, current = current, await self._greet(live or launch())
+                    passed, current = current, await self._reach(live or None)
+                    self._asked = current
                     if passed is not home:
                         await passed.close()
                 reply = await current.ask("execute", text=redirect["text"], **place)
@@ -115,6 +135,7 @@ class Link:
             reply = {"ok": False, "error": str(error)}
         if current is not home:
             self.connection, left = (current, home) if reply["ok"] else (home, current)
+            self._asked = self.connection
             await left.close()
         return reply
 
@@ -125,8 +146,9 @@ class Link:
         reply = await self.connection.ask("complete", text=text)
         return reply["replace"], reply["options"]
 
-    def interrupt(self) -> None:
-        self.connection.send("interrupt")
+    def interrupt(self, pause: bool = False) -> None:
+        """Stop the statement under way, and with `pause`, training too."""
+        self._asked.send("interrupt", pause=pause)
 
     async def close(self) -> None:
         await self.connection.close()

@@ -5,8 +5,10 @@ A request has an `id` and an `op`, and its reply has the same `id`:
     execute    -> ok, error, and what the viewer should do next
     complete   -> replace, options
     view       -> header, body, keys; held back until the screen differs from version `seen`
-    interrupt  has no reply
-A message with no `id` carries `output`, styled lines to print, or `progress`, a passing word on a long wait.
+    save       -> error; brings the file up to date, even in the middle of a long statement
+    interrupt  has no reply; with `pause` it stops training too
+A message with no `id` carries `output`, styled lines to print; or `progress`, a passing word on a long wait; or
+`closed`, the last word of a host that has saved and ends.
 """
 
 import hashlib
@@ -14,15 +16,18 @@ import json
 import os
 import socket
 import stat
+import time
 from pathlib import Path
 from typing import Any, TypeAlias
 
 from rlterm.core.errors import Error
+from rlterm.store import lock
 
 Message: TypeAlias = dict[str, Any]
 Line: TypeAlias = list[tuple[str, str]]  # text and a Rich style
 
-PROTOCOL = 1
+PROTOCOL = 2
+REPAIR_SECONDS = 0.5  # how often a host checks that its socket is still there
 
 
 def encode(message: Message) -> bytes:
@@ -45,18 +50,22 @@ def address(session: Path) -> Path:
 
 
 def connect(session: Path) -> socket.socket | None:
-    """A connection to the session's host, if it is live."""
-    connection = socket.socket(socket.AF_UNIX)
-    connection.settimeout(5)
-    try:
-        connection.connect(str(address(session)))
-    except OSError:
-        connection.close()
-        return None
-    return connection
+    """A connection to the session's host, if it is live on this machine."""
+    deadline = time.monotonic() + 10 * REPAIR_SECONDS
+    while True:
+        connection = socket.socket(socket.AF_UNIX)
+        connection.settimeout(5)
+        try:
+            connection.connect(str(address(session)))
+            return connection
+        except OSError:
+            connection.close()
+        if lock.machine(session) != socket.gethostname() or not lock.is_held(session) or time.monotonic() > deadline:
+            return None
+        time.sleep(0.05)  # it is closing, or about to replace a socket that was deleted
 
 
-def _ask(session: Path, request: Message, patience: float) -> Message | None:
+def ask(session: Path, request: Message, patience: float) -> Message | None:
     """One request to a live session, without becoming its viewer."""
     if (connection := connect(session)) is None:
         return None
@@ -70,9 +79,4 @@ def _ask(session: Path, request: Message, patience: float) -> Message | None:
 
 
 def probe(session: Path) -> Message | None:
-    return _ask(session, {"op": "hello"}, 5)
-
-
-def request_save(session: Path) -> None:
-    """Bring a live session's file up to date."""
-    _ask(session, {"op": "execute", "text": "save", "room": (80, 24), "quiet": True}, 30)
+    return ask(session, {"op": "hello"}, 5)

@@ -1,14 +1,17 @@
 """Running statements with no prompt: piped scripts, and the shell commands that drive a host."""
 
 import asyncio
+import io
+import re
 import shutil
 import signal
 import sys
-from collections.abc import Iterable
+from collections.abc import Iterator
+from typing import TextIO
 
 from rlterm.core.errors import Error
 from rlterm.core.words import printable
-from rlterm.link import terminal
+from rlterm.link import statements, terminal
 from rlterm.link.client import Link
 from rlterm.link.wire import Message
 
@@ -25,17 +28,19 @@ def complain(text: str) -> None:
     print("\n".join(terminal.ansi(line, sys.stderr) for line in lines), file=sys.stderr)
 
 
-async def execute(link: Link, text: str) -> Message:
-    """Run one statement, which Ctrl-C interrupts."""
+async def execute(link: Link, text: str, quiet: bool = False, pause: bool = False) -> Message:
+    """Run one statement, which Ctrl-C interrupts. With `pause`, Ctrl-C stops training too."""
     loop = asyncio.get_running_loop()
-    loop.add_signal_handler(signal.SIGINT, link.interrupt)
+    loop.add_signal_handler(signal.SIGINT, link.interrupt, pause)
     try:
-        return await link.execute(text, shutil.get_terminal_size() if sys.stdout.isatty() else (100, 24))
+        return await link.execute(text, shutil.get_terminal_size() if sys.stdout.isatty() else (100, 24), quiet)
     finally:
         loop.remove_signal_handler(signal.SIGINT)
 
 
 def require_ok(reply: Message) -> Message:
+    if reply.get("interrupted"):
+        raise KeyboardInterrupt
     if not reply["ok"]:
         raise Error(reply["error"])
     return reply
@@ -43,16 +48,31 @@ def require_ok(reply: Message) -> Message:
 
 async def quietly(link: Link, text: str) -> Message:
     """Run a statement that the user did not type, and that must work."""
-    return require_ok(await link.execute(text, (100, 24), quiet=True))
+    return require_ok(await execute(link, text, quiet=True))
 
 
-async def run_script(link: Link, statements: Iterable[str]) -> int:
+class _EncodingError(Error):
+    pass
+
+
+def _lines(source: TextIO) -> Iterator[str]:
+    for number, line in enumerate(io.TextIOWrapper(source.buffer, "utf-8", "surrogateescape"), 1):
+        if re.search("[\0\udc80-\udcff]", line):
+            raise _EncodingError(f"line {number} of the script is in another encoding. Save the file as UTF-8.")
+        yield line
+
+
+async def run_script(link: Link, source: TextIO) -> int:
     """The exit status: 1 at the first error."""
-    for statement in statements:
-        reply = await execute(link, statement)
-        if not reply["ok"]:
-            complain(reply["error"])
-            return 1
-        if "quit" in reply:
-            return int(reply["quit"])
+    try:
+        for statement in statements.split(_lines(source)):
+            reply = await execute(link, statement)
+            if not reply["ok"]:
+                complain(reply["error"])
+                return 130 if reply.get("interrupted") else 1
+            if "quit" in reply:
+                return int(reply["quit"])
+    except _EncodingError as error:
+        complain(str(error))
+        return 1
     return 0

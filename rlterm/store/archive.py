@@ -1,10 +1,13 @@
 """A session file: a zip of the manifest and .npy arrays. Nothing in it is pickled."""
 
+import contextlib
 import json
 import math
 import os
 import shutil
 import zipfile
+import zlib
+from collections.abc import Callable
 from pathlib import Path
 from typing import IO
 
@@ -20,33 +23,68 @@ from rlterm.store.places import BACKUP, companion
 MAX_ARRAYS = 10_000
 MAX_BYTES = 64 * 2**30
 _MAX_RATIO = 1100  # deflate cannot shrink data by more
+_LARGE, _SAMPLE = 64 * 2**20, 2**14  # bytes
 
 
 def pack(file: IO[bytes], manifest: Manifest, arrays: State) -> None:
     with zipfile.ZipFile(file, "w", zipfile.ZIP_DEFLATED, compresslevel=1) as archive:
         archive.writestr(MEMBER, json.dumps(manifest, indent=1))
+        large = sum(array.nbytes for array in arrays.values()) > _LARGE
         for name, array in arrays.items():
+            archive.compression = zipfile.ZIP_STORED if large and _is_compact(array) else zipfile.ZIP_DEFLATED
             with archive.open(f"{name}.npy", "w", force_zip64=True) as member:
                 npy.write_array(member, array, version=(1, 0), allow_pickle=False)
 
 
+def _is_compact(array: Array) -> bool:
+    """Whether deflating would take long and gain little, judged by a sample from the middle."""
+    sample = array.flat[array.size // 2 : array.size // 2 + _SAMPLE // array.itemsize].tobytes()
+    return len(sample) == _SAMPLE and len(zlib.compress(sample, 1)) > _SAMPLE / 5
+
+
 def write(path: Path, manifest: Manifest, arrays: State) -> None:
     """Replace the file in one step, and keep the one before. The caller holds the lock."""
-    draft = companion(path, "draft")
+    draft, copy = companion(path, "draft"), companion(path, "backup")
     try:
-        draft.unlink(missing_ok=True)
-        with os.fdopen(os.open(draft, os.O_WRONLY | os.O_CREAT | os.O_EXCL, 0o600), "wb") as file:
-            pack(file, manifest, arrays)
-            file.flush()
-            os.fsync(file.fileno())
-        if path.exists():
-            shutil.copy2(path, path.with_name(path.name + BACKUP))
+        _create(draft, lambda file: pack(file, manifest, arrays))
+        with contextlib.suppress(OSError):  # the save matters more than its backup
+            _duplicate(path, copy)
+            copy.replace(path.with_name(path.name + BACKUP))
         draft.replace(path)
     except OSError as error:
         raise Error(f"could not save {path}: {error.strerror}. Any earlier save is intact.") from None
     finally:
-        if os.access(path.parent, os.W_OK):
-            draft.unlink(missing_ok=True)
+        for leftover in (draft, copy):
+            with contextlib.suppress(OSError):
+                leftover.unlink()
+
+
+def _create(path: Path, fill: Callable[[IO[bytes]], None]) -> None:
+    """Private from the start, since some network file systems refuse chmod."""
+    path.unlink(missing_ok=True)
+    with os.fdopen(os.open(path, os.O_WRONLY | os.O_CREAT | os.O_EXCL, 0o600), "wb") as file:
+        fill(file)
+        file.flush()
+        os.fsync(file.fileno())
+
+
+def _duplicate(path: Path, copy: Path) -> None:
+    try:
+        copy.hardlink_to(path)
+    except OSError:
+        with path.open("rb") as old:
+            _create(copy, lambda file: shutil.copyfileobj(old, file, 2**20))
+
+
+def stamp(path: Path) -> object:
+    """What tells one save from another, or None where there is no file. `touch` and copying do not change it."""
+    try:
+        with zipfile.ZipFile(path) as archive:
+            return [(member.filename, member.CRC, member.file_size) for member in archive.infolist()]
+    except (FileNotFoundError, NotADirectoryError):
+        return None
+    except (OSError, ValueError, NotImplementedError, zipfile.BadZipFile):
+        return "not a session"
 
 
 def read(path: Path) -> tuple[Manifest, State]:
