@@ -93,5 +93,5 @@ def test_a_mistake_is_one_message_and_status_2(words, told, sessions):
 
 def test_train_shows_progress_and_ctrl_c_saves():
     with Terminal("train", "frozenlake", "q-learning", "--seconds", "600", size=(100, 24)) as terminal:
-        terminal.expect("left", "success", "░").press("\x03").expect("Saved.")
+        terminal.expect("left", "success", "% · ").press("\x03").expect("Saved.")
     assert Session.open("frozenlake-1").steps > 0

@@ -166,7 +166,7 @@ def test_the_prompt():
         terminal.at_prompt().press("tune gam\t").expect("tune gamma=").press(f"0.9{ENTER}").expect("0.99 → 0.9")
         terminal.at_prompt().press("session.break_wh\t").expect("session.break_when").press(ENTER)
         terminal.at_prompt().press(f"for i in (6, 7):{ENTER}print(i * 111){ENTER}{ENTER}").expect("666", "777")
-        terminal.at_prompt().press(f"train 1e13{ENTER}").expect("░", "left", "success")
+        terminal.at_prompt().press(f"train 1e13{ENTER}").expect("% · ", "left", "success")
         terminal.press(f"while True: pass{ENTER}{ENTER}").listen(1)
         terminal.press("\x03").expect("interrupted")
         terminal.press(f"print(40 + 2, 'alive'){ENTER}").expect("42 alive", "left")
