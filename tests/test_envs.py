@@ -12,7 +12,6 @@ from rlterm import Error, Session
 from rlterm.core.compiled import kernel
 from rlterm.envs.lake_map import parse_map
 from rlterm.envs.registry import make_task
-from rlterm.envs.worlds import GymWorld
 
 STANDARD = ["SFFF", "FHFH", "FFFH", "HFFG"]
 
@@ -66,10 +65,11 @@ def walk(world, seen):
 
 
 def test_a_kernel_steps_a_real_env_as_python_does():
-    task, (by_kernel, by_python) = make_task("gymnasium:Blackjack-v1", {"max_episode_steps": 2}), np.zeros((2, 200, 4))
-    with GymWorld(task.make(), task.encode, 3).running() as world:
+    task = make_task("blackjack", {"max_episode_steps": 2, "compiled": False})
+    by_kernel, by_python = np.zeros((2, 200, 4))
+    with task.world(3).running() as world:
         walk(world, by_kernel)
-    walk.py_func(GymWorld(task.make(), task.encode, 3), by_python)
+    walk.py_func(task.world(3), by_python)
     assert (by_kernel == by_python).all() and by_kernel.any(axis=0).all()
 
 
@@ -136,6 +136,9 @@ def test_a_map_as_typed_is_the_standard_lake(text):
         (b"SFFF\nHFFF", "no G"),
         (b"SFFF\nFFFF\nFFHH\nFFHG", "no path leads from the start to a goal"),
         (b"# nothing\n", "empty"),
+        (b"SF#F\nFF#G", "line 1 has a # among its cells"),
+        (b"S F F\n# F G\nF F G", "line 2 has a # among its cells"),
+        (b"SFG#\nFFF#", "line 1 has a # among its cells"),
         ("SG".encode("utf-16"), "not UTF-8"),
         (b"SG" + b"F" * 3000, "at most 2048"),
     ],
@@ -180,7 +183,9 @@ def test_a_random_map_follows_its_seed_and_has_a_path():
         ("cartpole", "q-learning", {}, "needs discrete observations.*Try"),
         ("blackjack", "value-iteration", {}, "transition probabilities"),
         ("Pendulum-v1", "semi-gradient-td", {}, "needs discrete ones"),
-        ("LunarLander-v3", "semi-gradient-td", {}, "cannot be made here"),
+        ("frozenlake", "sarsa", {"env_args": {"map_name": None}}, "env.map_name=none"),
+        ("taxi", "sarsa", {"env_args": {"max_episode_steps": 0}}, "env.max_episode_steps must be 1 to"),
+        ("Unheard-v0", "sarsa", {}, "write module:Unheard-v0"),
         ("nosuchmodule:Env-v0", "sarsa", {}, "cannot import"),
         ("acrobot", "gradient-mc", {"features": "tiles", "tiles": 50}, "weights"),
     ],

@@ -1,11 +1,21 @@
 """What an action is: its name, its arrow, its key, and its value in the Gymnasium env."""
 
+import itertools
+import re
 from collections.abc import Sequence
 from dataclasses import dataclass
 from typing import Any
 
-from rlterm.core.errors import find
-from rlterm.core.settings import whole
+import numpy as np
+from gymnasium import Space, spaces
+
+from rlterm.core.arrays import Array
+from rlterm.core.errors import Error, find
+from rlterm.core.settings import real, whole
+from rlterm.core.words import number, parse_value, plural
+from rlterm.envs.observations import few_combinations, integer_ranges, parts_of
+
+MAX_COMBINATIONS = 1024
 
 
 @dataclass(frozen=True)
@@ -24,11 +34,16 @@ class Actions(Sequence[str]):
     def __getitem__(self, action: Any) -> Any:
         return self.names[action]
 
-    def label(self, action: int) -> str:
+    @property
+    def size(self) -> int:
+        """How many numbers make one action, or 0 if actions are discrete."""
+        return 0
+
+    def label(self, action: Any) -> str:
         """An action in as few characters as will do."""
         return self.glyphs[action] if self.glyphs[action : action + 1] in tuple("←↓→↑") else self.names[action]
 
-    def parse(self, given: object) -> int:
+    def parse(self, given: object) -> Any:
         """The action that a name, an arrow or a number means."""
         text = str(given).strip()
         if len(text) == 1 and text in self.glyphs:
@@ -37,8 +52,79 @@ class Actions(Sequence[str]):
             return whole("the action", int(text), 0, len(self) - 1)
         return self.names.index(find(text, self.names, "action"))
 
-    def to_env(self, action: int) -> int:
+    def to_env(self, action: Any) -> Any:
         return action + self.first
+
+
+@dataclass(frozen=True, kw_only=True)
+class Combinations(Actions):
+    """Several discrete choices made at once, with a number for each way to combine them."""
+
+    space: Any
+    values: tuple[tuple[int, ...], ...]
+
+    def to_env(self, action: Any) -> Any:
+        values = self.values[action]
+        if isinstance(self.space, spaces.Tuple):
+            return values
+        if isinstance(self.space, spaces.Dict):
+            return dict(zip(self.space.keys(), values, strict=True))
+        return np.array(values, self.space.dtype).reshape(self.space.shape)
+
+
+@dataclass(frozen=True, kw_only=True)
+class ContinuousActions(Actions):
+    """An action is a flat vector of numbers between `low` and `high`, and `names` has a name for each number."""
+
+    space: spaces.Box
+
+    @property
+    def size(self) -> int:
+        return len(self)
+
+    @property
+    def low(self) -> Array:
+        return self.space.low.ravel().astype(float)
+
+    @property
+    def high(self) -> Array:
+        return self.space.high.ravel().astype(float)
+
+    def label(self, action: Any) -> str:
+        return ", ".join(number(value, 2) for value in np.ravel(action).tolist())
+
+    def parse(self, given: object) -> Array:
+        """Numbers, with commas or spaces between them."""
+        if isinstance(given, str):
+            given = [parse_value(word) for word in re.findall(r"[^\s,\[\]()]+", given.replace("−", "-"))]
+        values = np.ravel(np.array(given, object))
+        if len(values) != len(self):
+            raise Error(f"an action here is {plural(len(self), 'number')}: {', '.join(self.names)}.")
+        return np.array([real(*each) for each in zip(self.names, values, self.low, self.high, strict=True)])
+
+    def to_env(self, action: Any) -> Any:
+        """Clipped to the bounds."""
+        shaped = np.asarray(action, self.space.dtype).reshape(self.space.shape)
+        return np.minimum(np.maximum(shaped, self.space.low), self.space.high)
+
+
+def actions_of(space: Space[Any]) -> Actions:
+    """The actions of a space, named by their values."""
+    if isinstance(space, spaces.Discrete):
+        first = int(space.start)
+        return Actions(tuple(map(str, range(first, first + int(space.n)))), first=first)
+    if isinstance(space, spaces.Box) and np.dtype(space.dtype).kind == "f":
+        return ContinuousActions(tuple(f"a{i}" for i in range(space.low.size)), space=space)
+    parts = list(parts_of(space))
+    if all(not part.path or (len(part.path) == 1 and isinstance(part.space, spaces.Discrete)) for part in parts):
+        ranges = [each for part in parts for each in integer_ranges(part.space) or ()]
+        if ranges and few_combinations(ranges, MAX_COMBINATIONS):
+            values = tuple(itertools.product(*ranges))
+            return Combinations(tuple("/".join(map(str, each)) for each in values), space=space, values=values)
+    raise Error(
+        f"the actions are {space!s:.200}. rlterm takes a Discrete, a Box of floats, "
+        f"or integers with at most {MAX_COMBINATIONS:,} combinations."
+    )
 
 
 def directions(names: str, glyphs: str) -> Actions:

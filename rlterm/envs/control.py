@@ -1,21 +1,24 @@
-"""CartPole, MountainCar and Acrobot: their names, scales and pictures."""
+"""CartPole, MountainCar, Acrobot and Pendulum: their names, scales and pictures."""
 
+import inspect
 from functools import cached_property
 from typing import Any
 
 import numpy as np
+from gymnasium import spaces
+from gymnasium.envs.registration import EnvSpec
 
 from rlterm.core.arrays import Array
 from rlterm.core.figures import Figure, Sketch
 from rlterm.envs import physics
-from rlterm.envs.actions import Actions, directions
+from rlterm.envs.actions import Actions, ContinuousActions, directions
 from rlterm.envs.task import Task
 from rlterm.envs.worlds import Env, World, simulator
 
 _PUSHES = Actions(("left", "coast", "right"), "←·→", ("left", "", "right"), idle=1)
 
 
-class Control(Task):
+class ClassicControl(Task):
     """Runs on compiled physics, unless an argument changes the env in a way that those do not know."""
 
     real_time = True
@@ -23,14 +26,21 @@ class Control(Task):
     dynamics: Any
     body_size: int
 
+    def __init__(self, name: str, spec: EnvSpec, args: dict[str, Any]) -> None:
+        super().__init__(name, spec, args)
+        usual = inspect.signature(type(self.env.unwrapped)).parameters
+        chosen = {key: value for key, value in {**spec.kwargs, **args}.items() if key in usual}
+        self.compiled = all(value == usual[key].default or key == "render_mode" for key, value in chosen.items())
+        self.rewards = self.rewards if self.compiled else None
+
     def world(self, seed: int, starts: Array | None = None) -> World:
-        if starts is not None or self.args.keys() - {"max_episode_steps"}:
+        if starts is not None or not self.compiled:
             return super().world(seed, starts)
         body, observation = np.zeros(self.body_size), np.zeros(len(self.variables))
         return simulator(self.dynamics, body, observation, self.limit, seed)
 
 
-class CartPole(Control):
+class CartPole(ClassicControl):
     actions = directions("left right", "←→")
     variables = ("position", "velocity", "angle", "spin")
     rewards = (0, 1)
@@ -50,7 +60,7 @@ class CartPole(Control):
         return Sketch((-2.8, 2.8, 0, 2.5), [(track, "dim"), (cart, "cool"), (pole, "accent")], caption)
 
 
-class MountainCar(Control):
+class MountainCar(ClassicControl):
     actions = _PUSHES
     variables = ("position", "velocity")
     rewards = (-1, -1)
@@ -70,7 +80,7 @@ class MountainCar(Control):
         )
 
 
-class Acrobot(Control):
+class Acrobot(ClassicControl):
     actions = _PUSHES
     variables = ("cos1", "sin1", "cos2", "sin2", "spin1", "spin2")
     rewards = (-1, 0)
@@ -85,4 +95,22 @@ class Acrobot(Control):
             (-2.1, 2.1, -2.1, 2.1),
             [([(-2, 1), (2, 1)], "dim"), ([(0, 0), elbow], "cool"), ([elbow, tip], "accent")],
             f"height {tip[1]:+.2f} of 1",
+        )
+
+
+class Pendulum(ClassicControl):
+    actions = ContinuousActions(("torque",), space=spaces.Box(-2, 2, (1,)))
+    variables = ("cos", "sin", "spin")
+    rewards = (-(np.pi**2) - 6.404, 0)
+    pace = 20.0
+    dynamics, body_size = physics.Pendulum(), 2
+
+    def scene(self, observation: Array, env: Env | None = None) -> Figure:
+        cos, sin, spin = observation
+        turn = np.linspace(0, 2 * np.pi, 12)
+        bob = np.stack([0.1 * np.cos(turn) - sin, 0.1 * np.sin(turn) + cos], axis=-1)
+        return Sketch(
+            (-1.3, 1.3, -1.3, 1.3),
+            [([(0, 1.15), (0, 1.3)], "good"), ([(0, 0), (-sin, cos)], "cool"), (bob, "accent")],
+            f"angle {np.degrees(np.arctan2(sin, cos)):+.0f}°  spin {spin:+.1f}",
         )

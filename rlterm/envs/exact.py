@@ -39,10 +39,22 @@ def _sweeps(model: Model, policy: Array, v: Array, out: Array, gamma: float, cou
     return False
 
 
+def _sweep_cost(model: Model) -> int:
+    """In backups of a state with a lake's 12 outcomes, which the budgets count."""
+    return (len(model.successor) + 1) * max(1, model.successor[0].size // 12)
+
+
+def values_within(model: Model, gamma: float, sweeps: int) -> Array:
+    """The best values that so many sweeps find, settled or not."""
+    v = np.zeros(len(model.successor) + 1)
+    _sweeps(model, _BEST, v, v, gamma, max(1, min(sweeps, MAX_BACKUPS // 500 // _sweep_cost(model))))
+    return v
+
+
 def state_values(model: Model, gamma: float, policy: Array = _BEST, backups: int = MAX_BACKUPS // 4) -> Array | None:
     """v* or a policy's values, with a last entry of 0 for the end. None if they do not settle."""
     v = np.zeros(len(model.successor) + 1)
-    sweeps = min(_MAX_SWEEPS, backups // len(v))
+    sweeps = min(_MAX_SWEEPS, backups // _sweep_cost(model))
     return v if sweeps >= _FEWEST_SWEEPS and _sweeps(model, policy, v, v, gamma, sweeps) else None
 
 
@@ -66,7 +78,7 @@ def best_actions(model: Model, q: Array, gamma: float) -> Array:
 def return_within(model: Model, limit: int, policy: Array = _BEST) -> float | None:
     """The expected return of an episode cut at `limit` steps. No policy means the best possible."""
     v = np.zeros(len(model.successor) + 1)
-    affordable = MAX_BACKUPS // len(v) // (1 if len(policy) else model.successor.shape[1])
+    affordable = MAX_BACKUPS // _sweep_cost(model) // (1 if len(policy) else model.successor.shape[1])
     if limit > 5 * affordable:  # too far to hope that the values settle first
         return None
     settled = _sweeps(model, policy, v, v.copy(), 1.0, min(limit, affordable))

@@ -30,11 +30,14 @@ class Lake(Task):
     own_arguments = ("map", "size", "holes", "map_seed")
 
     def __init__(self, name: str, spec: gym.envs.registration.EnvSpec, args: dict[str, Any]) -> None:
-        rows = _rows(args, spec.kwargs["map_name"])
+        args = {key: value for key, value in args.items() if value is not None or key == "map_name"}
+        has_map = not args.keys().isdisjoint(_MAP_SOURCES)
+        chosen = {key: value for key, value in spec.kwargs.items() if not (has_map and key in _MAP_SOURCES)} | args
+        rows = _rows(chosen)
         self.tiles = np.array(rows).view("U1").reshape(len(rows), -1)
-        self.slippery = args.get("is_slippery", True)
-        self.grip = real("env.success_rate", args.get("success_rate", 1 / 3), 0, 1)
-        schedule = args.get("reward_schedule", (1, 0, 0))
+        self.slippery = bool(chosen.get("is_slippery", True))
+        self.grip = real("env.success_rate", chosen.get("success_rate", 1 / 3), 0, 1)
+        schedule = chosen.get("reward_schedule", (1, 0, 0))
         if not isinstance(schedule, tuple | list) or len(schedule) != 3:
             raise Error("env.reward_schedule must be three rewards, for goal, hole and ice, as in 1,-1,0.")
         self.schedule = [real("each reward", reward, -1e9, 1e9) for reward in schedule]
@@ -43,21 +46,19 @@ class Lake(Task):
         self.observation_space, self.action_space = (gym.spaces.Discrete(self.tiles.size), gym.spaces.Discrete(4))
         self.path = self._shortest_path()
         self.episodes = 1000 if self.path <= 14 else 100
+        # Gymnasium's limits are 100 steps for a path of 6 and 200 for one of 14. Another map keeps to that scale.
+        redrawn = spec.id in ("FrozenLake-v1", "FrozenLake8x8-v1") and has_map
+        limit = 100 * math.ceil(self.path / 7) if redrawn else spec.max_episode_steps or self.fallback_limit
         resolved = {
             "desc": rows,
             "is_slippery": self.slippery,
             "success_rate": self.grip,
             "reward_schedule": self.schedule,
-            # Gymnasium's limits are 100 steps for a path of 6 and 200 for one of 14. Keep to that scale.
-            "max_episode_steps": args.get("max_episode_steps", 100 * math.ceil(self.path / 7)),
+            "max_episode_steps": args.get("max_episode_steps", limit),
         }
         super().__init__(name, spec, resolved)
-        usual = {
-            "desc": MAPS[spec.kwargs["map_name"]],
-            "is_slippery": True,
-            "success_rate": 1 / 3,
-            "reward_schedule": [1, 0, 0],
-        }
+        usual = {"is_slippery": True, "success_rate": 1 / 3, "reward_schedule": [1, 0, 0], **spec.kwargs}
+        usual["desc"] = spec.kwargs.get("desc", MAPS.get(spec.kwargs.get("map_name", "4x4")))
         typed = resolved if "desc" in args else args
         self.given = {key: value for key, value in typed.items() if value != usual.get(key)}
 
@@ -127,7 +128,7 @@ class _LazyTable(dict[int, Any]):
         return {a: list(zip(*outcomes, strict=True)) for a, outcomes in enumerate(actions)}
 
 
-def _rows(args: dict[str, Any], usual: str) -> list[str]:
+def _rows(args: dict[str, Any]) -> list[str]:
     given = [key for key in _MAP_SOURCES if args.get(key) is not None]
     if len(given) > 1 and given[1] != "map_name":
         raise Error(f"env.{given[0]} and env.{given[1]} each give a map. Use one of them.")
@@ -146,4 +147,6 @@ def _rows(args: dict[str, Any], usual: str) -> list[str]:
         if not isinstance(desc, list | tuple | np.ndarray):
             raise Error("env.desc must be a list of rows, as in SFF,FHF,FFG.")
         return parse_map(row if isinstance(row, str) else "".join(np.ravel(row).astype(str)) for row in desc)
-    return list(MAPS[find(str(args.get("map_name") or usual), MAPS, "map")])
+    if args.get("map_name", "4x4") is None:
+        raise Error("env.map_name=none would draw another map for each copy. For a random map, give env.size=8.")
+    return list(MAPS[find(str(args.get("map_name", "4x4")), MAPS, "map")])

@@ -19,7 +19,7 @@ def read_map(file: object) -> list[str]:
 
 def parse_map(lines: Iterable[str]) -> list[str]:
     """Rows of S, F, H and G. Letter case, separators, comments and Python's list syntax do not matter."""
-    typed = maps.numbered_rows(line.partition("#")[0] for line in lines)
+    typed = maps.numbered_rows(_without_comment(line, number) for number, line in enumerate(lines, 1))
     rows = [(number, text.translate(_SEPARATORS)) for number, text in typed]
     for number, row in rows:
         maps.require_within_limit(len(row))
@@ -31,6 +31,15 @@ def parse_map(lines: Iterable[str]) -> list[str]:
         if not any(letter in row for row in lake):
             raise Error(f"the map has no {letter}, the {meaning}.")
     return lake
+
+
+def _without_comment(line: str, number: int) -> str:
+    """A # that has only cells after it is itself a cell: a wall, which a lake cannot have."""
+    before, mark, after = line.partition("#")
+    is_cell = re.fullmatch(r"[#SFHG]*|[#sfhg]*", re.sub(r"[^\w#]", "", after))
+    if mark and is_cell and re.search(r"\w", line):
+        raise Error(f"line {number} has a # among its cells, and a lake has no walls. Use H, or the env gridworld.")
+    return before
 
 
 def random_map(size: int, holes: float, seed: int) -> list[str]:

@@ -93,8 +93,12 @@ class Model(NamedTuple):
         return self._replace(starts=starts, start_cumulative=np.arange(1, len(starts) + 1) / len(starts))
 
     @uncompiled
+    def start_chances(self) -> Array:
+        return np.diff(self.start_cumulative, prepend=0)
+
+    @uncompiled
     def at_start(self, v: Array) -> float:
-        return float(np.diff(self.start_cumulative, prepend=0) @ v[self.starts])
+        return float(self.start_chances() @ v[self.starts])
 
 
 def build_model(probability: Array, next_state: Array, reward: Array, ends: Array, start: Array) -> Model:
@@ -114,16 +118,19 @@ def build_model(probability: Array, next_state: Array, reward: Array, ends: Arra
 def model_from_table(table: Mapping[int, Mapping[int, Sequence[Any]]], start: Array, actions: int) -> Model:
     """Read Gymnasium's `P`: for each state and action, rows of (probability, next state, reward, ends)."""
     try:
-        lists = [list(table[s][a]) for s in range(len(start)) for a in range(actions)]
+        # A state where episodes end is often left without rows. A check of the env shows if it is ever acted in.
+        lists = [list(table[s][a]) or [(1.0, s, 0.0, True)] for s in range(len(start)) for a in range(actions)]
         width = max(map(len, lists))
         # Padding repeats a real outcome, so that rounding in `move` cannot select an impossible one.
         padded = [rows + [(0.0, *max(rows)[1:])] * (width - len(rows)) for rows in lists]
         outcomes = np.array(padded, float).reshape(len(start), actions, width, 4)
     except (LookupError, TypeError, ValueError):
-        raise Error("the env's P must list (probability, next state, reward, ends) for each P[s][a].") from None
+        raise Error("P does not list (probability, next state, reward, ends) for each P[s][a].") from None
     probability, next_state, reward, ends = np.moveaxis(outcomes, -1, 0)
     if probability.min() < 0 or not np.allclose(probability.sum(axis=2), 1):
-        raise Error("the env's probabilities P must be at least 0 and sum to 1 for each state and action.")
+        raise Error("the probabilities in P are not at least 0 with a sum of 1 for each state and action.")
     if not (np.isfinite(outcomes).all() and next_state.min() >= 0 and next_state.max() < len(start)):
-        raise Error("the env's P names a state or a reward that cannot be.")
+        raise Error("P names a state or a reward that cannot be.")
+    if not (start.min() >= 0 and start.sum() > 0):
+        raise Error("initial_state_distrib gives no state a chance.")
     return build_model(probability, next_state, reward, ends != 0, start)

@@ -113,3 +113,31 @@ class Acrobot(NamedTuple):
             observation[2 * i] = np.float32(math.cos(body[i]))
             observation[2 * i + 1] = np.float32(math.sin(body[i]))
             observation[4 + i] = np.float32(body[2 + i])
+
+
+@compiled
+class Pendulum(NamedTuple):
+    """A rod of unit mass and length, at angle 0 when upright, by semi-implicit Euler steps."""
+
+    gravity: float = 10.0
+    top_torque: float = 2.0
+    top_speed: float = 8.0
+    dt: float = 0.05
+
+    def reset(self, body: Array, rng: Random) -> None:
+        _scatter(body, 1.0, rng)
+        body[0] *= math.pi
+
+    def move(self, body: Array, action: Array, rng: Random) -> tuple[float, bool]:
+        angle, spin = body[0], body[1]
+        torque = min(max(float(action[0]), -self.top_torque), self.top_torque)
+        faster = spin + (1.5 * self.gravity * math.sin(angle) + 3 * torque) * self.dt
+        body[1] = min(max(faster, -self.top_speed), self.top_speed)
+        body[0] = angle + body[1] * self.dt
+        tilt = (angle + math.pi) % (2 * math.pi) - math.pi
+        return -(tilt * tilt + 0.1 * spin * spin + 0.001 * torque * torque), False
+
+    def observe(self, body: Array, observation: Array) -> None:
+        observation[0] = np.float32(math.cos(body[0]))
+        observation[1] = np.float32(math.sin(body[0]))
+        observation[2] = np.float32(body[1])

@@ -1,20 +1,26 @@
 """From the name that a user types to a task."""
 
 import importlib
-import inspect
 import json
 import pkgutil
 from collections.abc import Mapping
-from typing import Any, cast
+from typing import Any
 
 import gymnasium as gym
-from gymnasium.envs.registration import EnvSpec, load_env_creator
+from gymnasium.envs.registration import EnvSpec
 
 from rlterm.core.errors import Error, find, spelling
-from rlterm.core.settings import Rule, checked
-from rlterm.core.usercode import blamed, load_class, names_a_file
-from rlterm.envs.inspection import require_gymnasium_api
+from rlterm.core.settings import Rule, checked, whole
+from rlterm.core.usercode import blamed
+from rlterm.envs import sources
+from rlterm.envs.construction import creator, parameters_of
+from rlterm.envs.custom import CustomTask
+from rlterm.envs.inspection import old_api
+from rlterm.envs.minigrid import MiniGrid
+from rlterm.envs.sources import LIBRARIES, Source, runs_code
 from rlterm.envs.task import Task
+
+__all__ = ["SHORT_NAMES", "make_task", "parameters_of", "runs_code"]
 
 # Each short name: its Gymnasium id, and its own arguments.
 SHORT_NAMES: dict[str, tuple[str, dict[str, Any]]] = {
@@ -33,6 +39,8 @@ SHORT_NAMES: dict[str, tuple[str, dict[str, Any]]] = {
     "cartpole": ("CartPole-v1", {}),
     "mountaincar": ("MountainCar-v0", {}),
     "acrobot": ("Acrobot-v1", {}),
+    "pendulum": ("Pendulum-v1", {}),
+    "lunarlander": ("LunarLander-v3", {}),
 }
 
 # The task for each env class that rlterm knows, by the class's name.
@@ -44,6 +52,8 @@ _TASKS = {
     "CartPoleEnv": "control:CartPole",
     "MountainCarEnv": "control:MountainCar",
     "AcrobotEnv": "control:Acrobot",
+    "PendulumEnv": "control:Pendulum",
+    "LunarLander": "lunar_lander:LunarLander",
 }
 
 # Each of these packages registers its own envs when imported, and adds to the two tables above.
@@ -51,72 +61,88 @@ for _family in map(importlib.import_module, ["rlterm.envs.book", "rlterm.envs.hi
     SHORT_NAMES |= _family.SHORT_NAMES
     _TASKS |= _family.TASKS
 
-# Modules that register more envs when imported. They load only for a name that needs them.
-_PLUGINS = ("ale_py",)
 
-
-def runs_code(name: str) -> bool:
-    """Whether making this env imports a module or runs a file that its name gives."""
-    return ":" in name or names_a_file(name)
-
-
-def make_task(name: str, args: Mapping[str, Any]) -> Task:
-    name, spec, preset = _resolve(name)
-    entry = spec.entry_point if isinstance(spec.entry_point, str) else ""
-    known = _TASKS.get(entry.rpartition(":")[2]) if entry.startswith(("gymnasium.", "ale_py.", "rlterm.")) else None
-    cls: type[Task] = pkgutil.resolve_name(f"rlterm.envs.{known}") if known else Task
+def make_task(env: object, args: Mapping[str, Any]) -> Task:
+    """`env` is a name, or else a Gymnasium env, its class, or a function that makes it."""
+    title = str(env)[:80]
     try:
-        with blamed(spec.id):
-            task = cls(name, spec, {**preset, **_spelt(args, spec, cls.own_arguments)})
-            if names_a_file(name):
-                own_args = {key: value for key, value in task.args.items() if key != "max_episode_steps"}
-                require_gymnasium_api(cast(Any, spec.entry_point)(**own_args))
-            _ = task.action_space, task.observation_space, task.model
+        with blamed(title):
+            name, spec, preset = _source(env)
+        with blamed(title := spec.id):
+            task = _task(name, spec, preset, args)
+            _ = task.actions, task.observations, task.model
     except Error as error:
-        if isinstance(error.__cause__, gym.error.DependencyNotInstalled | ImportError):
-            raise Error(f"{spec.id} cannot be made here: {error.__cause__}") from None
-        raise
+        raise _explained(error, title) from error.__cause__
     try:
         json.dumps(task.args)
     except (TypeError, ValueError) as error:
-        raise Error(f"env settings must be numbers, text or lists, so that they can be saved: {error}.") from None
+        how = "Put anything else in a function that makes the env."
+        raise Error(f"env settings must be numbers, text or lists, so that they can be saved: {error}. {how}") from None
     return task
 
 
-def _resolve(name: str) -> tuple[str, EnvSpec, dict[str, Any]]:
-    if names_a_file(name):
-        cls, full_name = load_class(name, ("reset", "step"))
-        return full_name, EnvSpec(cls.__name__, cast(Any, cls)), {}
-    module, _, wanted = name.rpartition(":")
-    if module:
-        try:
-            importlib.import_module(module)
-        except (ImportError, TypeError) as error:
-            raise Error(f"cannot import {module!r}: {error}.") from None
-    short = spelling(wanted)
-    env_id, preset = SHORT_NAMES.get(short, (wanted, {}))
-    for plugin in _PLUGINS:
-        if spelling(env_id) not in map(spelling, gym.registry):
-            importlib.import_module(plugin)
-    games = {spelling(key[4:-3]): key for key in gym.registry if key.startswith("ALE/")}
-    env_id = find(games.get(spelling(env_id).replace("-", ""), env_id), [*SHORT_NAMES, *gym.registry], "environment")
-    return (f"{module}:{env_id}" if module else short if short in SHORT_NAMES else env_id, gym.spec(env_id), preset)
+def _explained(error: Error, title: str) -> Error:
+    cause = error.__cause__
+    if isinstance(cause, ModuleNotFoundError) and cause.name == "gym":
+        return old_api(title)
+    if isinstance(cause, gym.error.DependencyNotInstalled) and "box2d" in str(cause).lower():
+        return Error(f"{title} needs Box2D, which is an extra: pip install 'rlterm[box2d]'")
+    if isinstance(cause, gym.error.DependencyNotInstalled | ImportError):
+        return Error(f"{title} cannot be made here: {cause}")
+    return error
 
 
-def parameters_of(spec: EnvSpec) -> Mapping[str, inspect.Parameter]:
-    entry: Any = spec.entry_point
-    return inspect.signature(load_env_creator(entry) if isinstance(entry, str) else entry).parameters
+def _source(env: object) -> Source:
+    if not isinstance(env, str):
+        return sources.from_object(env)
+    if sources.is_object(env):
+        raise Error(f"{env} was given as a Python object. Give it again, as in Session.open(path, env=...).")
+    if runs_code(env):
+        return sources.from_code(env)
+    if (short := spelling(env)) in SHORT_NAMES:
+        env_id, preset = SHORT_NAMES[short]
+        return sources.from_id(env_id)._replace(name=short, args=preset)
+    return sources.from_id(env, SHORT_NAMES)
 
 
-def _spelt(args: Mapping[str, Any], spec: EnvSpec, own: tuple[str, ...]) -> dict[str, Any]:
+def _task(name: str, spec: EnvSpec, preset: dict[str, Any], args: Mapping[str, Any]) -> Task:
+    insists = any(spelling(str(key)) == spelling(own) for key in args for own in CustomTask.own_arguments)
+    if not insists and (cls := _known_class(spec)):
+        return cls(name, spec, _spelt(preset, args, spec, cls))
+    task = CustomTask(name, spec, _spelt(preset, args, spec, CustomTask))
+    for base in type(task.env.unwrapped).__mro__:
+        if base.__name__ == "MiniGridEnv":
+            return MiniGrid(name, spec, task.args)
+        if base.__module__.startswith("gymnasium.") and base.__name__ in _TASKS:
+            entry = f"{base.__module__}:{base.__name__}"
+            task.resemble(make_task(next(key for key, usual in gym.registry.items() if usual.entry_point == entry), {}))
+            break
+    return task
+
+
+def _known_class(spec: EnvSpec) -> type[Task] | None:
+    """The task written for this env, if the env is exactly the class that it was written for."""
+    entry = spec.entry_point
+    if not isinstance(entry, str) or entry.rpartition(":")[2] not in _TASKS or not entry.startswith(LIBRARIES):
+        return None
+    written_in = [getattr(getattr(creator(spec), name), "__globals__", {}) for name in ("step", "reset")]
+    if spec.additional_wrappers or not all(each.get("__name__", "").startswith(LIBRARIES) for each in written_in):
+        return None
+    cls: type[Task] = pkgutil.resolve_name(f"rlterm.envs.{_TASKS[entry.rpartition(':')[2]]}")
+    return cls
+
+
+def _spelt(preset: dict[str, Any], args: Mapping[str, Any], spec: EnvSpec, cls: type[Task]) -> dict[str, Any]:
     """The arguments under the names that the env takes, so that a misspelt one gets its nearest match."""
     parameters = parameters_of(spec)
-    if not own and any(parameter.kind is parameter.VAR_KEYWORD for parameter in parameters.values()):
-        return dict(args)
-    names = [*own, *parameters, "max_episode_steps"]
+    names = [*cls.own_arguments, *parameters, "max_episode_steps"]
+    if cls is CustomTask and any(parameter.kind is parameter.VAR_KEYWORD for parameter in parameters.values()):
+        names += map(str, args)
     spelt = {find(str(key), names, "env setting"): value for key, value in args.items()}
     for key in spelt.keys() & parameters.keys():
         if isinstance(parameters[key].default, bool):  # or the text "no" would count as true
             spelt[key] = checked(f"env.{key}", spelt[key], bool, Rule(""))
     spelt.pop("render_mode", None)  # rlterm draws the env itself
-    return spelt
+    if (limit := spelt.pop("max_episode_steps", None)) is not None:  # none, as in Gymnasium, means the registered one
+        spelt["max_episode_steps"] = whole("env.max_episode_steps", limit, 1, 10**9)
+    return preset | spelt

@@ -1,28 +1,31 @@
 """A task: an environment with its arguments, and all that rlterm knows about it."""
 
-import math
-import warnings
-from collections.abc import Sequence
+from collections.abc import Mapping, Sequence
 from functools import cached_property
-from typing import Any
+from typing import Any, cast
 
 import gymnasium as gym
 import numpy as np
-from gymnasium import spaces
-from rich.text import Text
+from gymnasium.envs.registration import EnvSpec
 
 from rlterm.core.arrays import Array
 from rlterm.core.errors import Error
-from rlterm.core.figures import Bars, Figure, Note, Picture
+from rlterm.core.figures import Figure
+from rlterm.core.freeze import Memory
 from rlterm.core.settings import whole
-from rlterm.envs.actions import Actions
+from rlterm.envs.actions import Actions, ContinuousActions, actions_of
 from rlterm.envs.grid import Grid
+from rlterm.envs.gym_world import Env, GymWorld, Saving, gym_world
 from rlterm.envs.model import Model, model_from_table
-from rlterm.envs.worlds import Env, GymWorld, World, simulator
+from rlterm.envs.observations import Observations, Pictures, States, Vectors, observations_of
+from rlterm.envs.rendering import rendering
+from rlterm.envs.worlds import World, simulator
+
+_SET_BY_GYMNASIUM = {"spec", "_cached_spec", "_saved_kwargs", "metadata", "_metadata", "render_mode"}
 
 
 class Task:
-    """Any Gymnasium env with discrete actions. Subclasses add names, pictures and compiled dynamics."""
+    """Subclasses add names, pictures and compiled dynamics for the env classes that rlterm knows."""
 
     score = "return"  # what an episode's return is called
     discount = 1.0  # of the return that `evaluate` reports
@@ -32,9 +35,20 @@ class Task:
     play_pace = 15.0  # and at most in `play`
     real_time = False  # whether `play` moves on without a key press
     rewards: tuple[float, float] | None = None  # the least and the most that one step can earn
+    baselines: Mapping[str, float] = {}  # published scores, such as a random player's and a human's
     own_arguments: tuple[str, ...] = ()  # that this class takes, beside those of the Gymnasium env
+    why_no_model = "it gives none"  # completes "the model of this env cannot be used: ..."
+    saving = Saving()  # how a world of the real env is restored
+    constants: tuple[str, ...] = ("P", "dynamics")  # attributes of the real env that need no saving
 
-    def __init__(self, name: str, spec: gym.envs.registration.EnvSpec, args: dict[str, Any]) -> None:
+    # What a task from the book fixes for the methods that learn on it.
+    gamma: float | None = None
+    features: Array | None = None
+    behaviour: Array | None = None
+    target: Array | None = None
+    initial_weights: Array | None = None
+
+    def __init__(self, name: str, spec: EnvSpec, args: dict[str, Any]) -> None:
         self.name, self.spec, self.args = name, spec, args
         limit = args.get("max_episode_steps") or spec.max_episode_steps or self.fallback_limit
         self.given = args  # as a user would give them, where `args` spells everything out
@@ -43,6 +57,13 @@ class Task:
     @property
     def title(self) -> str:
         return self.spec.id
+
+    @property
+    def original(self) -> "Task":
+        """The known task that this one is a variant of, or itself. Its defaults are likely to suit."""
+        return self
+
+    # The Gymnasium env
 
     def make(self, **overrides: Any) -> Env:
         """The real Gymnasium env."""
@@ -59,118 +80,111 @@ class Task:
         return self.env.observation_space
 
     @cached_property
-    def action_space(self) -> spaces.Discrete[Any]:
-        if not isinstance(self.env.action_space, spaces.Discrete):
-            raise Error(f"{self.title} has the actions {self.env.action_space}; rlterm needs discrete ones.")
+    def action_space(self) -> gym.Space[Any]:
         return self.env.action_space
+
+    # Actions
 
     @cached_property
     def actions(self) -> Actions:
-        first, count = int(self.action_space.start), int(self.action_space.n)
-        return Actions(tuple(str(first + a) for a in range(count)), first=first)
-
-    @cached_property
-    def _factors(self) -> list[tuple[int, int]]:
-        """The first value and the size of each part of a discrete observation."""
-        space = self.observation_space
-        if isinstance(space, spaces.MultiDiscrete):
-            return list(zip(space.start.ravel().tolist(), space.nvec.ravel().tolist(), strict=True))
-        if isinstance(space, spaces.MultiBinary):
-            return [(0, 2)] * math.prod(space.shape)
-        parts = space.spaces if isinstance(space, spaces.Tuple | spaces.Dict) else [space]
-        parts = list(parts.values() if isinstance(parts, dict) else parts)
-        discrete = [(int(part.start), int(part.n)) for part in parts if isinstance(part, spaces.Discrete)]
-        return discrete if len(discrete) == len(parts) else []
-
-    @cached_property
-    def states(self) -> int:
-        """How many states there are, or 0 if observations are not discrete."""
-        return math.prod(size for _, size in self._factors) if self._factors else 0
-
-    def index(self, observation: Any) -> int:
-        """A discrete observation as a state number."""
-        if isinstance(observation, dict):
-            space: Any = self.observation_space
-            observation = [observation[key] for key in space]
-        values = observation if isinstance(observation, tuple | list) else np.ravel(observation)
-        state, valid = 0, len(values) == len(self._factors)
-        for value, (start, size) in zip(values, self._factors, strict=False):
-            state, valid = state * size + int(value) - start, valid and start <= value < start + size
-        if not valid:
-            raise Error(f"the observation {observation!r:.80} is not in {self.observation_space}.")
-        return state
-
-    def describe(self, state: int) -> str:
-        """A state number as the user knows it."""
-        parts = np.unravel_index(state, [size for _, size in self._factors])
-        values = [str(part + start) for part, (start, _) in zip(parts, self._factors, strict=True)]
-        return values[0] if len(values) == 1 else f"({', '.join(values)})"
-
-    @cached_property
-    def variables(self) -> Sequence[str]:
-        """The names of a vector observation's entries, or none if it is discrete or an image."""
-        space = self.observation_space
-        if self.states or len(space.shape or ()) > 2 or not space.is_np_flattenable:
-            return ()
-        return [f"x{i}" for i in range(spaces.flatdim(space))]
+        return actions_of(self.action_space)
 
     @property
-    def gives_pixels(self) -> bool:
-        return not (self.states or self.variables) and len(self.observation_space.shape or ()) == 3
-
-    @cached_property
-    def bounds(self) -> tuple[Array, Array]:
-        """The usual least and greatest value of each variable; ±1 where the env gives no bound."""
-        box: Any = spaces.flatten_space(self.observation_space)
-        known = (np.abs(box.low) < 1e6) & (np.abs(box.high) < 1e6) & (box.low < box.high)
-        return np.where(known, box.low, -1).astype(float), np.where(known, box.high, 1).astype(float)
-
-    def encode(self, observation: Any) -> Array:
-        """A Gymnasium observation as worlds hold it: [state number], a flat vector, or an image."""
-        if self.states:
-            return np.array([self.index(observation)])
-        if not self.variables:
-            return np.array(observation)
-        vector = np.array(spaces.flatten(self.observation_space, observation), float)
-        if vector.shape != (len(self.variables),):
-            raise Error(f"the observation {observation!r:.80} is not in {self.observation_space}.")
-        return vector
-
-    @cached_property
-    def model(self) -> Model | None:
-        """The dynamics, if the env exposes `P` and the distribution of its start states."""
-        env: Any = self.env.unwrapped
-        if self._factors != [(0, self.states)] or self.actions.first or not hasattr(env, "P"):
-            return None
-        start = getattr(env, "initial_state_distrib", None)
-        if start is None:
-            seen = {self.index(env.reset(seed=seed)[0]) for seed in range(200)}
-            if len(seen) > 1:
-                return None
-            start = np.arange(self.states) == seen.pop()
-        return model_from_table(env.P, np.asarray(start, float), len(self.actions))
+    def continuous(self) -> bool:
+        return isinstance(self.actions, ContinuousActions)
 
     @cached_property
     def allowed(self) -> Array | None:
         """Which actions each state offers, as [state, action], or None for all. The others repeat an allowed one."""
         return None
 
+    # Observations
+
+    @cached_property
+    def observations(self) -> Observations:
+        return observations_of(self.observation_space)
+
+    def encode(self, observation: Any) -> Array:
+        """A Gymnasium observation as worlds hold it: [state number], a flat vector, or a picture."""
+        return self.observations.encode(observation)
+
+    @cached_property
+    def states(self) -> int:
+        """How many states there are, or 0 if observations are not discrete."""
+        return self.observations.states
+
     @cached_property
     def possible_states(self) -> Array | None:
         """The states that an agent can act in, or None if that is not known."""
         return None if self.model is None else np.flatnonzero(self.model.distances() >= 0)
 
+    def index(self, observation: Any) -> int:
+        """A discrete observation as a state number."""
+        return cast(States, self.observations).index(observation)
+
+    def decode(self, state: int) -> Any:
+        """The inverse of `index`."""
+        return cast(States, self.observations).decode(state)
+
+    def describe(self, state: int) -> str:
+        """A state number as the user knows it."""
+        return cast(States, self.observations).describe(state)
+
+    @cached_property
+    def variables(self) -> Sequence[str]:
+        """The names of a vector observation's entries, or none if it is discrete or a picture."""
+        return [f"x{i}" for i in range(self.observations.size)]
+
+    @cached_property
+    def bounds(self) -> tuple[Array, Array]:
+        """The usual least and greatest value of each variable."""
+        vectors = cast(Vectors, self.observations)
+        return vectors.low, vectors.high
+
+    @property
+    def gives_pixels(self) -> bool:
+        return isinstance(self.observations, Pictures)
+
+    def as_vector(self) -> "Task":
+        """The task as a function approximator should see it: where states are coordinates, as those numbers."""
+        return self
+
+    # Dynamics
+
+    @cached_property
+    def model(self) -> Model | None:
+        """The dynamics, if they are known. Gymnasium's own envs sample their `P`, so it needs no check."""
+        env: Any = self.env.unwrapped
+        return model_from_table(env.P, env.initial_state_distrib, len(self.actions)) if hasattr(env, "P") else None
+
+    @cached_property
+    def compiled(self) -> bool:
+        """Whether worlds run inside kernels, and not through the Gymnasium env."""
+        return self.model is not None
+
     def world(self, seed: int, starts: Array | None = None) -> World:
         """A running copy, at the start of its first episode. With `starts`, each begins in one of those states."""
-        if starts is not None:
-            if self.model is None:
-                raise Error(f"{self.title} cannot begin an episode in a chosen state: that needs its model.")
-            if not len(starts) or min(starts) < 0 or max(starts) >= self.states:
-                raise Error(f"episodes must begin among the states 0 to {self.states - 1:,}.")
-        if self.model is None:
-            return GymWorld(self.make(), self.encode, seed)
+        if self.model is None or not self.compiled:
+            if starts is not None:
+                raise Error(f"{self.title} cannot begin an episode in a chosen state: that needs a compiled model.")
+            return self.gym_world(seed, self.saving)
+        if starts is not None and not (len(starts) and min(starts) >= 0 and max(starts) < self.states):
+            raise Error(f"episodes must begin among the states 0 to {self.states - 1:,}.")
         model = self.model if starts is None else self.model.starting_among(starts)
         return simulator(model, np.zeros(1, np.int64), np.zeros(1, np.int64), self.limit, seed)
+
+    def gym_world(self, seed: int, saving: Saving) -> GymWorld:
+        memory = Memory(gym.Env, seed, skip=self.is_constant)
+        return gym_world(self.make, memory, self.observations, self.limit, seed, saving)
+
+    def is_constant(self, owner: object, attribute: str) -> bool:
+        return isinstance(owner, gym.Env) and (attribute in _SET_BY_GYMNASIUM or attribute in self.constants)
+
+    def current(self, world: Any) -> "Task":
+        """The task as it stands in a running world, for one that changes as it goes."""
+        return self
+
+    # What the user sees
 
     def grid(self, state: int) -> Grid | None:
         """The states around this one, laid out for a table of values, if the task has such a shape."""
@@ -178,33 +192,15 @@ class Task:
 
     def scene(self, observation: Array, env: Env | None = None) -> Figure:
         """The world at an encoded observation. `env` is the Gymnasium env that gave it, if there is one."""
-        if env is not None and (drawn := _rendering(env)):
+        if drawn := rendering(env, "ansi") or rendering(env, "rgb_array"):
             return drawn
-        if self.states:
-            return Note([f"state {self.describe(int(observation[0]))}"], centred=True)
-        if self.variables:
-            return Bars(self.variables, observation)
-        return Picture(np.broadcast_to(observation[..., :3], (*observation.shape[:2], 3)).astype(np.uint8))
+        return self.observations.figure(observation)
 
     def facts(self) -> str:
         """What the header says of the task, beyond its name."""
-        return f"limit {self.limit:,}"
+        return f"limit {self.limit:,} · {'compiled' if self.compiled else 'real env'}"
 
-
-def _rendering(env: Env) -> Figure | None:
-    """An env's own drawing of itself, if it has one that works here."""
-    modes = [mode for mode in ("ansi", "rgb_array") if mode in env.metadata.get("render_modes", ())]
-    if not modes:
-        return None
-    inner = env.unwrapped
-    usual, inner.render_mode = inner.render_mode, modes[0]
-    try:
-        with warnings.catch_warnings(action="ignore"):
-            drawn: Any = inner.render()
-    except gym.error.DependencyNotInstalled:
-        return None
-    finally:
-        inner.render_mode = usual
-    if isinstance(drawn, str):
-        return Note(Text.from_ansi(drawn).plain.splitlines())
-    return None if drawn is None else Picture(np.asarray(drawn, np.uint8)[..., :3])
+    @property
+    def notices(self) -> list[str]:
+        """Sentences on what was assumed about the env, or left out."""
+        return []

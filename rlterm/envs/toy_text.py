@@ -35,10 +35,11 @@ class Taxi(Task):
     )
     pace = 4.0
     rewards = (-10, 20)
+    why_no_model = "its P leaves out the fickle passenger"
 
     @cached_property
     def model(self) -> Model | None:
-        return None if self.args.get("fickle_passenger") else super().model  # `P` leaves that out
+        return None if getattr(self.env.unwrapped, "fickle_passenger", False) else super().model
 
     @staticmethod
     def _errand(state: int) -> str:

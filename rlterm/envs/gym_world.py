@@ -1,0 +1,270 @@
+"""A running copy of a real Gymnasium env, and the two ways to return it to an earlier moment."""
+
+import contextlib
+from collections.abc import Callable, Iterator
+from math import isfinite
+from typing import Any, NamedTuple, TypeAlias
+
+import gymnasium as gym
+import numpy as np
+from xxhash import xxh3_64_intdigest
+
+from rlterm.core.arrays import Array, State, fill, nested, part, require_indices
+from rlterm.core.callback import Callback, callback
+from rlterm.core.compiled import compiled
+from rlterm.core.errors import DamagedError, Error
+from rlterm.core.freeze import Memory, UnfreezableError
+from rlterm.core.random import derive
+from rlterm.core.usercode import blamed
+from rlterm.envs.actions import ContinuousActions, actions_of
+from rlterm.envs.observations import Observations
+
+Env: TypeAlias = gym.Env[Any, Any]
+
+# What `gymnasium.make` adds. They change nothing but the step limit, which a world keeps itself at less cost.
+PLAIN_WRAPPERS = (gym.wrappers.TimeLimit, gym.wrappers.OrderEnforcing, gym.wrappers.PassiveEnvChecker)
+_CHECKPOINT_STEPS = 500  # a replay starts from the first reset after this many
+
+
+class Saving(NamedTuple):
+    """What it takes to restore an env exactly."""
+
+    replays: bool = False  # its state cannot all be copied, so its actions are taken again
+    reseeds: bool = False  # it would seed itself by chance at a reset that gives no seed
+    is_foreign: bool = False  # its code may use global generators and variables, so it gets its own
+    draws_globally: bool = False  # it was seen to use those generators
+    why_inexact: str = ""  # if nothing will do
+
+
+@compiled
+class GymProxy(NamedTuple):
+    """A `GymWorld` as kernels see it. Its Python side writes `observation`, and `ending` when an episode ends."""
+
+    observation: Array
+    ending: Array  # terminated, truncated
+    on_reset: Callback
+    on_step: Callback
+
+    def reset(self) -> None:
+        self.on_reset.call(0)
+
+    def step(self, action: int) -> tuple[float, bool, bool]:
+        self.ending[0] = self.ending[1] = False
+        reward = self.on_step.call(action)
+        return reward, self.ending[0], self.ending[1]
+
+
+@compiled
+class ContinuousGymProxy(NamedTuple):
+    """The same for actions that are vectors, which reach Python through `next_action`."""
+
+    observation: Array
+    next_action: Array
+    proxy: GymProxy
+
+    def reset(self) -> None:
+        self.proxy.reset()
+
+    def step(self, action: Array) -> tuple[float, bool, bool]:
+        for i in range(len(self.next_action)):
+            self.next_action[i] = action[i]
+        return self.proxy.step(0)
+
+
+class GymWorld:
+    """Its state is a copy of all that the env holds."""
+
+    def __init__(
+        self, make: Callable[[], Env], memory: Memory, observations: Observations, limit: int, seed: int, saving: Saving
+    ) -> None:
+        self.memory, self._write, self._limit, self._saving = memory, observations.write, limit, saving
+        self.observation = observations.empty()
+        self.why_restarted = ""  # why the latest `restore` began a new episode, if it did
+        self._elapsed, self._next_seed, self._is_running = 0, derive(seed, "world 0") >> 33, False
+        with blamed("the env"), memory.running():
+            self.env = make()
+        while type(self.env) in PLAIN_WRAPPERS:
+            self.env = self.env.env  # type: ignore[attr-defined]
+        self._name, self.actions = type(self.env.unwrapped).__name__, actions_of(self.env.action_space)
+        self._as_given = isinstance(self.env.action_space, gym.spaces.Discrete) and not self.actions.first
+        self._connect()
+        memory.hold(self.env)
+        self.restart()
+        memory.hold(self.env)  # with what its first reset made
+
+    def _connect(self) -> None:
+        ending = np.zeros(2, bool)
+        vector = np.zeros(len(self.actions)) if isinstance(self.actions, ContinuousActions) else None
+
+        def on_reset(_: int) -> float:
+            self.reset()
+            return 0.0
+
+        def on_step(action: int) -> float:
+            reward, terminated, truncated = self.step(action if vector is None else vector)
+            if terminated or truncated:
+                ending[0], ending[1] = terminated, truncated
+            return reward
+
+        self._callbacks = on_reset, on_step  # kernels hold only their addresses
+        proxy = GymProxy(self.observation, ending, callback(on_reset), callback(on_step))
+        self._proxy = proxy if vector is None else ContinuousGymProxy(self.observation, vector, proxy)
+
+    def _own_globals(self) -> contextlib.AbstractContextManager[None]:
+        return self.memory.running() if self._saving.is_foreign else contextlib.nullcontext()
+
+    @contextlib.contextmanager
+    def running(self) -> Iterator[Any]:
+        """What kernels step. Meanwhile the env has its own generators, and the blame for errors."""
+        was_running, self._is_running = self._is_running, True
+        try:
+            with blamed(self._name), self._own_globals():
+                yield self._proxy
+        finally:
+            self._is_running = was_running
+
+    def restart(self) -> None:
+        """Begin an episode from a seed."""
+        with self.running():
+            self.reset(seeded=True)
+
+    def reset(self, seeded: bool = False) -> None:
+        if not self._is_running:
+            with self.running():
+                return GymWorld.reset(self, seeded)
+        seed = None
+        if seeded or self._saving.reseeds:
+            seed, self._next_seed = self._next_seed, xxh3_64_intdigest(b"", self._next_seed) >> 33
+        self._write(self.env.reset(seed=seed)[0], self.observation)
+        self._elapsed = 0
+        return None
+
+    def step(self, action: Any) -> tuple[float, bool, bool]:
+        """Take an action and update `observation`. Returns the reward, terminated and truncated."""
+        if not self._is_running:
+            with self.running():
+                return GymWorld.step(self, action)
+        seen, reward, terminated, truncated, _ = self.env.step(
+            action if self._as_given else self.actions.to_env(action)
+        )
+        self._write(seen, self.observation)
+        self._elapsed += 1
+        if reward is None or not isfinite(reward):
+            raise Error(f"{self._name} gave the reward {reward}.")
+        return float(reward), bool(terminated), bool(truncated) or self._elapsed >= self._limit
+
+    def why_inexact(self) -> str:
+        """Why restoring this moment would not be exact, or nothing if it would."""
+        try:
+            self._snapshot()
+        except UnfreezableError as error:
+            return self._saving.why_inexact or f"in {self._name}, {error}"
+        return self._saving.why_inexact
+
+    obstacle = why_inexact
+
+    def _snapshot(self, lenient: type | None = None) -> State:
+        return {"counters": np.array([self._elapsed, self._next_seed]), **nested("env", self.memory.state(lenient))}
+
+    def _thaw(self, snapshot: State) -> None:
+        fill({"counters": (counters := np.zeros(2, np.int64))}, snapshot)
+        require_indices(counters, (self._limit + 1, 2**31), "the env's count of steps")
+        self._elapsed, self._next_seed = counters.tolist()
+        self.memory.restore(part("env", snapshot))
+
+    def state(self) -> State:
+        with contextlib.suppress(UnfreezableError):
+            if not self._saving.why_inexact:
+                return {"observation": self.observation, **self._snapshot()}
+        return {"observation": self.observation, "restart": np.ones(1, bool), **self._snapshot(lenient=gym.Env)}
+
+    def restore(self, state: State) -> None:
+        """Carry on exactly, or else from a new episode, with the reason in `why_restarted`."""
+        fill({"observation": self.observation}, state)
+        try:
+            self.why_restarted = self._resume(state)
+        except DamagedError as error:
+            if not self._saving.is_foreign:  # only a user's own code can have changed since
+                raise
+            self.why_restarted = f"{self._name} has changed: {error}"
+        if self.why_restarted:
+            self.restart()
+
+    def _resume(self, state: State) -> str:
+        if "counters" in state:
+            self._thaw(state)
+        if "restart" in state:
+            return self._saving.why_inexact or f"the state of {self._name} was not saved"
+        return "" if "counters" in state else f"the state of {self._name} was saved in another way"
+
+
+class ReplayedWorld(GymWorld):
+    """Its state is what could be copied just before a reset, and every action since.
+
+    A hash of all that the env answered shows whether a replay came out the same.
+    """
+
+    _RESET = np.inf  # in place of an action
+
+    def _own_globals(self) -> contextlib.AbstractContextManager[None]:
+        """Not for a whole loop, in which an agent or another env could draw from them, as it would not in a replay."""
+        return contextlib.nullcontext()
+
+    def _alone(self, call: Callable[..., Any], argument: Any) -> Any:
+        if self._saving.draws_globally:
+            with self.memory.running():
+                return call(argument)
+        if self._saving.is_foreign:
+            self.memory.claim()
+        return call(argument)
+
+    def reset(self, seeded: bool = False) -> None:
+        if seeded or len(self._log) >= _CHECKPOINT_STEPS:
+            self._checkpoint = self._snapshot(lenient=gym.Env) | {"seeded": np.array([seeded])}
+            self._log: list[Any] = []
+            self._hash = 0
+        self._log.append(np.full(len(self.actions), self._RESET) if self._is_continuous else self._RESET)
+        self._alone(super().reset, seeded)
+        self._hash = xxh3_64_intdigest(self.observation, self._hash)  # type: ignore[arg-type]
+
+    @property
+    def _is_continuous(self) -> bool:
+        return isinstance(self.actions, ContinuousActions)
+
+    def step(self, action: Any) -> tuple[float, bool, bool]:
+        outcome: tuple[float, bool, bool] = self._alone(super().step, action)
+        self._log.append(action if type(action) is int else np.array(action, float))
+        self._hash = xxh3_64_intdigest(self.observation, self._hash ^ hash(outcome) % 2**64)  # type: ignore[arg-type]
+        return outcome
+
+    def why_inexact(self) -> str:
+        return ""
+
+    obstacle = why_inexact
+
+    def state(self) -> State:
+        log = {"actions": np.array(self._log, float), "hash": np.array([self._hash], np.uint64)}
+        return {"observation": self.observation, **log, **nested("checkpoint", self._checkpoint)}
+
+    def _resume(self, state: State) -> str:
+        if "actions" not in state:
+            return f"the state of {self._name} was not saved"
+        checkpoint, log = part("checkpoint", state), state["actions"]
+        resets = np.isinf(log.reshape(len(log), -1)[:, 0])
+        if not self._is_continuous:
+            require_indices(log[~resets], len(self.actions), "a logged action")
+        self._thaw(checkpoint)
+        self._log, self._hash, self._checkpoint = [], 0, {name: array.copy() for name, array in checkpoint.items()}
+        with self.running():
+            for i, (action, is_reset) in enumerate(zip(log, resets, strict=True)):
+                if is_reset:
+                    self.reset(i == 0 and bool(checkpoint["seeded"][0]))
+                else:
+                    self.step(action if self._is_continuous else int(action))
+        return "" if self._hash == int(state["hash"][0]) else f"{self._name} answered the same actions differently"
+
+
+def gym_world(
+    make: Callable[[], Env], memory: Memory, observations: Observations, limit: int, seed: int, saving: Saving
+) -> GymWorld:
+    return (ReplayedWorld if saving.replays else GymWorld)(make, memory, observations, limit, seed, saving)

@@ -1,0 +1,99 @@
+"""What random play shows of an env: the range of its variables, and how to restore it."""
+
+import itertools
+from collections.abc import Callable
+from typing import Any, NamedTuple
+
+import numpy as np
+
+from rlterm.core.arrays import Array
+from rlterm.core.errors import Error
+from rlterm.envs.actions import ContinuousActions
+from rlterm.envs.gym_world import GymWorld, Saving
+from rlterm.envs.observations import Vectors
+
+SURVEY_STEPS = 2000
+_TRIAL_EPISODE = 30  # steps at most, so that a trial includes resets
+_HUGE = 1e6  # a bound this large stands for none
+
+
+class Play(NamedTuple):
+    """Transitions, with a row for each."""
+
+    observations: Array
+    actions: Array
+    rewards: Array
+    next_observations: Array
+    ends: Array
+
+    def equals(self, other: "Play") -> bool:
+        return all(map(np.array_equal, self, other))
+
+
+def random_play(world: GymWorld, steps: int, seed: int = 0, longest: int = 10**9) -> Play:
+    """The same actions in every process. Episodes are cut after `longest` steps."""
+    rng, choices, rows = np.random.default_rng(seed), world.actions, list[Any]()
+    if isinstance(choices, ContinuousActions):
+        low = np.where(choices.low > -_HUGE, choices.low, np.minimum(choices.high, 1) - 2)
+        actions = list(rng.uniform(low, np.where(choices.high < _HUGE, choices.high, low + 2), (steps, len(low))))
+    else:
+        actions = rng.integers(len(choices), size=steps).tolist()
+    with world.running():
+        for t, action in enumerate(actions, 1):
+            before = world.observation.copy()
+            reward, terminated, truncated = world.step(action)
+            rows.append((before, action, reward, world.observation.copy(), terminated or truncated))
+            if terminated or truncated or t % longest == 0:
+                world.reset()
+    return Play(*map(np.array, zip(*rows, strict=True)))
+
+
+def needs_survey(vectors: Vectors) -> Array:
+    """Which variables have bounds that may say little about their values."""
+    is_in_plane = np.bincount(groups := vectors.groups())[groups] > 1
+    with np.errstate(over="ignore"):
+        return np.asarray(vectors.high - vectors.low > np.where(is_in_plane, 254, 255))
+
+
+def seen_bounds(vectors: Vectors, play: Play) -> tuple[Array, Array]:
+    """The declared bounds, except where there are none or the values keep to a small part of them."""
+    seen = np.nan_to_num(np.concatenate([play.observations, play.next_observations]), posinf=0, neginf=0)
+    groups = vectors.groups()
+    least, most = np.full(vectors.size, np.inf), np.full(vectors.size, -np.inf)
+    np.minimum.at(least, groups, seen.min(axis=0))
+    np.maximum.at(most, groups, seen.max(axis=0))
+    least, most = least[groups], most[groups]
+    margin = np.where(most > least, (most - least) / 4, np.maximum(np.abs(most), 1))  # a policy may go further
+    low, high = np.maximum(least - margin, vectors.low), np.minimum(most + margin, vectors.high)
+    unbounded = np.maximum(np.abs(vectors.low), np.abs(vectors.high)) >= _HUGE
+    narrow = (most > least) & (most - least < vectors.high / 4 - vectors.low / 4)
+    chosen = needs_survey(vectors) & (unbounded | narrow)
+    outside = low >= high  # of the declared bounds altogether
+    low, high = np.where(outside, least - margin, low), np.where(outside, most + margin, high)
+    return np.where(chosen, low, vectors.low), np.where(chosen, high, vectors.high)
+
+
+def find_saving(new_world: Callable[[int, Saving], GymWorld], name: str) -> Saving:
+    """The first way of restoring that, when tried, gives the same future in the same copy and in another."""
+    obstacle = ""
+    for replays, reseeds in itertools.product((False, True), repeat=2):
+        saving = Saving(replays, reseeds, is_foreign=True, draws_globally=True)
+        world = new_world(0, saving)
+        generators = world.memory.generators.state()
+        random_play(world, 40, 1, _TRIAL_EPISODE)
+        saved = {key: array.copy() for key, array in world.state().items()}
+        future = random_play(world, 100, 2, _TRIAL_EPISODE)
+        if found := world.why_inexact():
+            obstacle = found
+        elif _repeats(world, saved, future) and _repeats(new_world(1, saving), saved, future):
+            undrawn = map(np.array_equal, generators.values(), world.memory.generators.state().values())
+            return saving._replace(draws_globally=not all(undrawn))
+    return Saving(is_foreign=True, why_inexact=obstacle or f"{name} does not answer the same actions in the same way")
+
+
+def _repeats(world: GymWorld, saved: dict[str, Array], future: Play) -> bool:
+    try:
+        world.restore(saved)
+        return not world.why_restarted and random_play(world, len(future.ends), 2, _TRIAL_EPISODE).equals(future)
+    except Error:  # an env that is only partly restored may fail in any way
+        return False
