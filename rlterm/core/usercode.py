@@ -16,6 +16,7 @@ from typing import Any
 
 from rlterm.core.errors import Error, UserCodeError, find
 
+PREFIX = "rlterm_user_"  # of the module that a file is run as
 _PACKAGE = f"{Path(__file__).parents[1]}{os.sep}"
 _LIBRARIES = (_PACKAGE, *(f"{sysconfig.get_path(name)}{os.sep}" for name in ("stdlib", "purelib", "platlib")))
 _IMPORTED: dict[Path, list[str]] = {}  # the user's modules that each file brought in
@@ -66,7 +67,7 @@ def load_module(path: Path) -> types.ModuleType:
         sys.path.insert(next((i for i, each in enumerate(sys.path) if each in _FOLDERS), len(sys.path)), folder)
         _FOLDERS.add(folder)
     importlib.invalidate_caches()
-    module = types.ModuleType(f"rlterm_user_{path.stem}")
+    module = types.ModuleType(PREFIX + path.stem)
     module.__file__ = str(path)
     sys.modules[module.__name__] = module  # dataclasses look their module up here
     before = set(sys.modules)

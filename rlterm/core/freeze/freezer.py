@@ -32,13 +32,17 @@ def _array_layout(array: Any) -> tuple[Any, ...]:
 
 
 class Freezer:
-    def __init__(self, scope: Scope, skip: Skip | None, lenient: type | None = None) -> None:
-        """An attribute of a `lenient` object, or a variable, is left out if it cannot be saved."""
+    def __init__(self, scope: Scope, skip: Skip | None, lenient: type | None = None, longest: float = np.inf) -> None:
+        """An attribute of a `lenient` object, or a variable, is left out if it cannot be saved.
+
+        Of a list or a deque past the `longest`, only the length is kept, and the result cannot be thawed.
+        """
+        self._longest = longest
         self.pool, self._scope, self._skip = Pool(), scope, skip
         self.met: list[Any] = []
         self._numbers: dict[int, int] = {}
         self._graphs = tensors.Graphs()
-        self._lenient, self.left_out = lenient, list[str]()
+        self._lenient, self.left_out, self.unsaved = lenient, list[str](), list[Any]()
         self.has_graphs = False
 
     def column(self, values: Sequence[Any]) -> Node:
@@ -62,6 +66,7 @@ class Freezer:
                     self.met.pop(), self._numbers.popitem()
                 nodes[name] = {"kind": "left_out"}
                 self.left_out.append(str(error))
+                self.unsaved += values
         return nodes
 
     def _grouped(self, values: Sequence[Any], keys: list[Any], freeze: Callable[[Sequence[Any], Any], Node]) -> Node:
@@ -98,6 +103,8 @@ class Freezer:
         if not self._scope.fixed.isdisjoint(map(id, values)):
             keys = [id(value) in self._scope.fixed for value in values]
             return self._grouped(values, keys, lambda some, fixed: self._named(some) if fixed else self.column(some))
+        if not hasattr(kind, "__module__"):  # as with SWIG's
+            raise UnfreezableError(kind)
         if issubclass(kind, np.generic) and kind is not np.void:
             return {"kind": "scalars", "data": self.pool.put(np.array(values))}
         if kind is np.ndarray:
@@ -205,6 +212,8 @@ class Freezer:
         return node
 
     def _contents(self, containers: list[Any], base: Any) -> Node:
+        if base in (list, collections.deque):
+            containers = [each for each in containers if base.__len__(each) <= self._longest]
         items = _joined(map(base.__iter__, containers))
         if issubclass(base, dict):
             return {"keys": self.column(items), "items": self.column(_joined(map(base.values, containers)))}

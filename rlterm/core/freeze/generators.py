@@ -13,52 +13,49 @@ from rlterm.core.arrays import State
 
 class Generators:
     def __init__(self, seed: int) -> None:
-        self._seed, self._is_installed = seed % 2**63, False
+        self._is_installed = False
+        self.reseed(seed)
+
+    def reseed(self, seed: int) -> None:
+        self._seed = seed % 2**63
         self._python = random.Random(seed).getstate()
         self._bits: Any = np.random.MT19937(seed)
         self._spare_normal: float | None = None  # np.random.normal draws two at a time
         self._torch: Any = None  # until something draws from it, so that the state is the same without torch loaded
+        self._torch_at_entry: Any = None
 
     @contextlib.contextmanager
     def installed(self) -> Iterator[None]:
         if self._is_installed:
             yield
             return
-        self._swap()
-        try:
-            with self._torch_installed():
-                yield
-        finally:
-            self._swap()
-
-    def _swap(self) -> None:
-        python, bits = random.getstate(), np.random.mtrand.get_bit_generator()
-        numpy: Any = np.random.get_state(legacy=False)
-        random.setstate(self._python)
-        np.random.mtrand.set_bit_generator(self._bits)
-        if self._spare_normal is not None:
-            np.random.set_state({**self._bits.state, "has_gauss": 1, "gauss": self._spare_normal})
-        self._python, self._bits, self._spare_normal = python, bits, numpy["gauss"] if numpy["has_gauss"] else None
-        self._is_installed = not self._is_installed
-
-    @contextlib.contextmanager
-    def _torch_installed(self) -> Iterator[None]:
-        if (generator := getattr(torch := sys.modules.get("torch"), "default_generator", None)) is None or not torch:
-            yield
-            return
-        outer = generator.get_state()
-        generator.manual_seed(self._seed) if self._torch is None else generator.set_state(torch.tensor(self._torch))
-        before = generator.get_state()
+        outer = random.getstate(), np.random.mtrand.get_bit_generator(), _spare_normal()
+        torch: Any = sys.modules.get("torch")
+        if generator := getattr(torch, "default_generator", None):
+            outer_torch = generator.get_state()
+            generator.manual_seed(self._seed) if self._torch is None else generator.set_state(torch.tensor(self._torch))
+            self._torch_at_entry = generator.get_state()
+        _install(self._python, self._bits, self._spare_normal)
+        self._is_installed = True
         try:
             yield
         finally:
-            if not before.equal(after := generator.get_state()):
-                self._torch = after.numpy()
-            generator.set_state(outer)
+            self._read_back()
+            self._is_installed, self._torch_at_entry = False, None
+            _install(*outer)
+            if generator:
+                generator.set_state(outer_torch)
+
+    def _read_back(self) -> None:
+        self._python, self._spare_normal = random.getstate(), _spare_normal()
+        if self._torch_at_entry is not None:
+            now = sys.modules["torch"].get_rng_state()
+            self._torch = self._torch if now.equal(self._torch_at_entry) else now.numpy()
+            self._torch_at_entry = now
 
     def state(self) -> State:
-        """Call this only while the generators are not installed."""
-        assert not self._is_installed
+        if self._is_installed:
+            self._read_back()
         numpy: Any = self._bits.state["state"]
         spares = [np.inf if spare is None else spare for spare in (self._python[2], self._spare_normal)]
         return {
@@ -78,3 +75,15 @@ class Generators:
             raise ValueError("a generator's position")
         self._bits.state = {"bit_generator": "MT19937", "state": {"key": key, "pos": position}}
         self._torch, self._seed = state["torch"].copy() if len(state["torch"]) else None, int(state["seed"][0])
+
+
+def _spare_normal() -> float | None:
+    state: Any = np.random.get_state(legacy=False)
+    return state["gauss"] if state["has_gauss"] else None
+
+
+def _install(python: Any, bits: Any, spare_normal: float | None) -> None:
+    random.setstate(python)
+    np.random.mtrand.set_bit_generator(bits)
+    if spare_normal is not None:
+        np.random.set_state({**bits.state, "has_gauss": 1, "gauss": spare_normal})

@@ -3,6 +3,7 @@
 import collections
 import functools
 import random
+import struct
 import types
 from collections.abc import Callable
 from typing import Any, NamedTuple, TypeAlias
@@ -64,7 +65,7 @@ SOURCES = {
 
 
 def title(kind: type) -> str:
-    return f"{kind.__module__}.{kind.__qualname__}"
+    return f"{getattr(kind, '__module__', '')}.{kind.__qualname__}"
 
 
 @functools.lru_cache(1024)
@@ -72,7 +73,9 @@ def base_of(kind: type) -> Any:
     """The built-in class under a Python one, or None if it is one whose contents cannot be read."""
     for base in kind.__mro__:
         if base.__flags__ & _IMMUTABLE_TYPE or isinstance(vars(base).get("__new__"), types.BuiltinFunctionType):
-            return base if base in (*_BASES, types.SimpleNamespace) else None
+            pointers = len(slots_of(kind)) + 2  # beyond these, and its dict and weak references, it has C fields
+            is_python = kind.__basicsize__ <= base.__basicsize__ + pointers * struct.calcsize("P")
+            return base if is_python and base in (*_BASES, types.SimpleNamespace) else None
     return None
 
 

@@ -1,8 +1,9 @@
 """All that a user's env or agent remembers, wherever it keeps it."""
 
 import contextlib
+import copy
 import weakref
-from collections.abc import Iterable, Iterator
+from collections.abc import Callable, Iterable, Iterator
 from typing import Any
 
 from gymnasium import Space
@@ -36,13 +37,13 @@ class Memory:
         self.left_out: list[str] = []  # and why it left out what it did
         self._code, self._scope, self._skip = code, Scope(code, fixed), skip
         self._root: dict[str, object] = {}
-        self._parked: State | None = None
+        self._parked: Callable[[Memory], None] | None = None  # what puts its variables back
         self.claim()
         self._survey()
 
-    def hold(self, owner: object, fixed: Iterable[object] = ()) -> None:
+    def hold(self, owner: object, fixed: Iterable[object] = (), beside: Iterable[object] = ()) -> None:
         """Only the classes and functions that are held or named by now can ever be restored."""
-        self._root = {_ROOT: owner}
+        self._root = {_ROOT: owner} | {f"beside {i}": each for i, each in enumerate(beside)}
         self._scope.fix(fixed)
         self._survey()
 
@@ -66,11 +67,45 @@ class Memory:
         if (holder := _HOLDERS.get(id(self._code))) is self:
             return
         if holder is not None:
-            holder._parked = holder._freeze(holder._scope.variables(), lenient=object)
+            holder._park()
         _HOLDERS[id(self._code)] = self
         if self._parked is not None:
-            self._thaw(self._parked, keep_graphs=False)
+            self._parked(self)
             self._parked = None
+
+    def _park(self) -> None:
+        variables = self._scope.variables()
+        if all(type(value) in (type(None), bool, int, float, str) for value in variables.values()):
+            self._parked = lambda memory: memory._scope.assign(dict(variables))
+        else:
+            state = self._freeze(variables, lenient=object)
+            self._parked = lambda memory: memory._thaw(state, keep_graphs=False)
+
+    def variables(self, with_constants: bool = False) -> dict[str, Any]:
+        """Those of the code's classes and modules, each under "owner name". Constants are as the source has them."""
+        self.claim()
+        return self._scope.variables(with_constants)
+
+    def assign(self, variables: dict[str, Any]) -> None:
+        self.claim()
+        self._scope.assign(variables)
+
+    def glance(self) -> State:
+        """Enough of the state to tell whether it was edited, without the contents of long buffers."""
+        self.claim()
+        freezer = Freezer(self._scope, self._skip, object, longest=1000)
+        with contextlib.suppress(RecursionError):
+            nodes = freezer.fields(values := self._values(), ([value] for value in values.values()))
+            return {"objects": to_bytes(nodes), **freezer.pool.arrays()}
+        return {}
+
+    def copy_sharing_the_rest(self) -> Any:
+        """A copy of the object, made without its constructor, that shares with it whatever cannot be saved."""
+        freezer = Freezer(self._scope, self._skip, lenient=object)
+        freezer.column([self._root[_ROOT]])
+        shared = {id(each): each for each in (*freezer.unsaved, *self._scope.fixed_objects)}
+        shared |= {id(each): each.detach().clone() for each in freezer.met if getattr(each, "grad_fn", None)}
+        return copy.deepcopy(self._root[_ROOT], shared)
 
     @contextlib.contextmanager
     def running(self) -> Iterator[None]:
@@ -88,7 +123,7 @@ class Memory:
         return ""
 
     def state(self, lenient: type | None = None) -> State:
-        """A copy, or an `UnfreezableError`. Call it outside `running()`.
+        """A copy, or an `UnfreezableError`.
 
         With `lenient`, a variable that cannot be saved is left out, as is such an attribute of an object of that class.
         """
@@ -119,6 +154,6 @@ class Memory:
         thawer, old = Thawer(part("data", state), self._scope, self._skip, keep_graphs), self._values()
         new = {name: thawer.column(node, [old.get(name)])[0] for name, node in from_bytes(state["objects"]).items()}
         thawer.finish()
-        if new.pop(_ROOT, old.get(_ROOT)) is not old.get(_ROOT) and not isinstance(old[_ROOT], tuple):
+        if any(new.pop(name, root) is not root and not isinstance(root, tuple) for name, root in self._root.items()):
             raise TypeError("another class was saved")
         self._scope.assign(new)

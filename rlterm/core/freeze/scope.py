@@ -17,7 +17,7 @@ from typing import Any
 
 import numpy as np
 
-from rlterm.core.usercode import is_users
+from rlterm.core.usercode import PREFIX, is_users
 
 _PLAIN = (int, float, bool, str, tuple, list, dict, set, frozenset, types.SimpleNamespace, functools.partial)
 _COLLECTIONS = (collections.deque, collections.defaultdict, collections.OrderedDict, collections.Counter)
@@ -33,7 +33,10 @@ class UnfreezableError(Exception):
 
     def __init__(self, value: object) -> None:
         kind = value if isinstance(value, type) else type(value)
-        self.what, self.path = f"{kind.__module__}.{kind.__qualname__}".removeprefix("builtins."), list[str]()
+        self.what, self.path = (
+            f"{getattr(kind, '__module__', 'builtins')}.{kind.__qualname__}".removeprefix("builtins."),
+            list[str](),
+        )
 
     def __str__(self) -> str:
         return f"{'.'.join(self.path)} holds a {self.what}, which cannot be saved".lstrip()
@@ -87,10 +90,11 @@ class _Namespace:
         # One that still has the value written in the source is not saved, so that an edit to the source counts.
         self._literals = {} if is_live else _literals(owner)
 
-    def values(self) -> dict[str, Any]:
+    def values(self, with_constants: bool = False) -> dict[str, Any]:
         names = sorted(self.entries if self.used is None else self.used.keys() & self.entries.keys())
         found = {name: self.entries[name] for name in names if not name.startswith(("__", "_abc_", "_field"))}
-        return {name: value for name, value in found.items() if not (_is_code(value) or self._is_literal(name, value))}
+        found = {name: value for name, value in found.items() if not _is_code(value)}
+        return {name: value for name, value in found.items() if with_constants or not self._is_literal(name, value)}
 
     def _is_literal(self, name: str, value: object) -> bool:
         return name in self._literals and type(value) is type(self._literals[name]) and value == self._literals[name]
@@ -121,6 +125,7 @@ class Scope:
         self.globals_of: dict[types.CodeType, dict[str, Any]] = {}
         self.is_learning = True
         self.fixed: set[int] = set()
+        self.fixed_objects: list[object] = []
         for each in (*_PLAIN, *_COLLECTIONS, *np.sctypeDict.values()):
             self._enter(each)
         self.fix([sys.modules["random"].random.__self__, np.random.random.__self__, *fixed])  # type: ignore[attr-defined]
@@ -130,6 +135,7 @@ class Scope:
         for each in objects:
             self._enter(each, f"fixed {len(self.fixed)}")
             self.fixed.add(id(each))
+            self.fixed_objects.append(each)
 
     # Names
 
@@ -163,15 +169,20 @@ class Scope:
     def _title(self, value: Any) -> str:
         kind = type(value)
         if isinstance(value, types.CodeType):
-            return f"{self.globals_of.get(value, {}).get('__name__')}:{value.co_qualname}()"
+            return f"{self._short(self.globals_of.get(value, {}).get('__name__'))}:{value.co_qualname}()"
         if isinstance(value, np.dtype):
             return f"numpy.dtype:{value.str}"
         if isinstance(value, types.ModuleType):
-            return value.__name__
+            return self._short(value.__name__)
         if isinstance(name := getattr(value, "__qualname__", None), str):
-            return f"{getattr(value, '__module__', '')}:{name}"
+            return f"{self._short(getattr(value, '__module__', ''))}:{name}"
         is_spelt = isinstance(value, enum.Enum) or kind.__module__ in ("torch", "pathlib", "datetime", "decimal")
-        return f"{kind.__module__}.{kind.__qualname__}:{value if is_spelt else ''}"
+        return f"{self._short(kind.__module__)}.{kind.__qualname__}:{value if is_spelt else ''}"
+
+    @staticmethod
+    def _short(module: Any) -> str:
+        """The same for a user's file however it was loaded: by its path, or as part of a package."""
+        return str(module.rpartition(".")[2].removeprefix(PREFIX) if is_users(sys.modules.get(module)) else module)
 
     def _enter(self, value: object, title: str = "") -> None:
         if id(value) not in self._names:
@@ -201,7 +212,7 @@ class Scope:
         elif isinstance(value, enum.EnumType):
             for member in list[object](value):
                 self._enter(member)
-        elif isinstance(value, type) and self.owns(value.__module__):
+        elif isinstance(value, type) and self.owns(getattr(value, "__module__", "")):
             self._namespace(vars(value), value, value.__module__)
             for member in (*value.__bases__, *vars(value).values()):
                 self._learn_code(member)
@@ -260,15 +271,16 @@ class Scope:
     def _namespace(self, entries: Any, owner: Any, module: str) -> _Namespace:
         key = id(owner if isinstance(owner, type) else entries)
         if key not in self._namespaces:
-            title = self._names[id(owner)] if isinstance(owner, type) else module
+            title = self._names[id(owner)] if isinstance(owner, type) else self._short(module)
             self._namespaces[key] = title, _Namespace(entries, owner, is_live=module == "__main__")
         return self._namespaces[key][1]
 
     # Variables
 
-    def variables(self) -> dict[str, Any]:
+    def variables(self, with_constants: bool = False) -> dict[str, Any]:
         """The module-level and class-level variables, by where they are."""
-        found = {f"{title} {k}": v for title, space in self._namespaces.values() for k, v in space.values().items()}
+        spaces = self._namespaces.values()
+        found = {f"{title} {k}": v for title, space in spaces for k, v in space.values(with_constants).items()}
         return dict(sorted((found | {f"{self._names[id(each)]} ": each for each in self._keepers}).items()))
 
     def assign(self, variables: dict[str, Any]) -> None:
