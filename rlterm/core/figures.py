@@ -128,6 +128,15 @@ class Chart(Figure):
     series: Sequence[Series]
     marks: Sequence[tuple[int, str]] = ()
     unit: str = "steps"
+    y_label: str = ""
+    y_range: tuple[float, float] | None = None
+    log_x: bool = False
+    log_y: bool = False
+
+
+@dataclass(frozen=True)
+class Plot(Chart):
+    """Curves whose x need not count steps from 0: each series' `steps` are any rising numbers, which `unit` names."""
 
 
 @dataclass(frozen=True)

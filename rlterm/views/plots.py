@@ -13,7 +13,7 @@ from rlterm.views.text import wrapped
 
 _RISE = " ▁▂▃▄▅▆▇█"
 _EIGHTHS = " ▏▎▍▌▋▊▉"
-_COLORS = ("green", "cyan", "yellow", "magenta", "blue", "red")
+COLORS = ("green", "cyan", "yellow", "magenta", "blue", "red")
 _LETTERS = "123456789abcdefghijklmnopqrstuvwxyz"
 _WAITING: list[Line] = [[("nothing yet", DIM)]]
 
@@ -95,7 +95,7 @@ def _sparklines(figure: Sparklines, room: Room) -> list[Line]:
         height = 1 + (share if i else spare - share * (len(series) - 1))
         rows, low, high = spark(each, room.width, max(1, min(height, 8)))
         lines.append(_heading(each, low, high, room.width))
-        color = _COLORS[i % len(_COLORS)]
+        color = COLORS[i % len(COLORS)]
         lines += [[(row, color)] for row in rows]
         if high == each.best and len(rows) > 1:
             lines[-len(rows)] = merged(("┈", DIM) if block == " " else (block, color) for block in rows[0])
@@ -113,7 +113,7 @@ def _chart(chart: Chart, room: Room) -> list[Line]:
     keys: Line = []
     for i, each in enumerate(series):
         name = f"{_LETTERS[i] * (len(series) > 1)} {printable(each.name)} {number(each.recent())}".strip()
-        keys.append((name.replace(" ", "\u00a0") + "   ", _COLORS[i % len(_COLORS)]))
+        keys.append((name.replace(" ", "\u00a0") + "   ", COLORS[i % len(COLORS)]))
     keys += [(f"▲\u00a0{brief(step)}:\u00a0{printable(text)}   ", "yellow") for step, text in chart.marks[-4:]]
     legend = wrapped(keys, room.width)[: max(1, room.height // 3)]
     plot = room.sized(room.width - 8, room.height - 2 - len(legend))
@@ -132,7 +132,7 @@ def _chart(chart: Chart, room: Room) -> list[Line]:
         dots.stroke([(0, series[0].best), (last, series[0].best)], DIM, "-")
         dots.write((0, series[0].best), f"best {number(series[0].best)} ", DIM)
     for i, (mean, spread) in enumerate(zip(means, spreads, strict=True)):
-        color, known = _COLORS[i % len(_COLORS)], np.isfinite(mean)
+        color, known = COLORS[i % len(COLORS)], np.isfinite(mean)
         if known.any():
             for edge in (mean - spread, mean + spread) if spread.any() else ():
                 dots.stroke(np.c_[x, edge][(low <= edge) & (edge <= high)], color, ".", joined=False)
