@@ -69,7 +69,10 @@ def test_outputs_and_gradients_are_torchs(name, back_end):
         accumulate(made, inputs, slopes)
     gradients = made.split(made.gradient)
     for key, parameter in reference.named_parameters():
-        np.testing.assert_allclose(gradients[key], parameter.grad, atol=1e-4 * parameter.grad.abs().max(), err_msg=key)
+        if parameter.requires_grad:
+            np.testing.assert_allclose(gradients[key], parameter.grad, atol=1e-4 * parameter.grad.abs().max())
+        else:
+            assert not np.any(gradients.get(key))
     assert np.count_nonzero(made.gradient) == sum(map(np.count_nonzero, gradients.values())), "padding must stay 0"
 
 

@@ -10,8 +10,6 @@ from rlterm.networks.layers import Layer, Shape
 from rlterm.networks.native import NativeNetwork
 from rlterm.networks.network import Network
 
-DEVICES = "cpu", "cuda"
-
 
 def from_layers(shape: Shape, layers: list[Layer], batch: int, seed: int, sparse: bool, device: str = "cpu") -> Network:
     native = NativeNetwork(shape, layers, batch, sparse).initialise(seed)

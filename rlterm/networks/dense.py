@@ -9,7 +9,7 @@ from typing import Any
 import numpy as np
 
 from rlterm.core.compiled import kernel
-from rlterm.networks.simd import (
+from rlterm.core.simd import (
     BIG_REGISTERS,
     LANES,
     floats,
@@ -67,7 +67,7 @@ def linear_backward(layer: Any, count: int, lanes: int) -> None:
     if layer.weight_gradient:
         size = layer.fan_in, count, pitch
         _multiply(layer.inputs, one, input_pitch, layer.slopes, layer.weight_gradient, np.int64(_ADD), size)
-    if layer.bias:
+    if layer.bias_gradient:
         zero, gradient = zeros(1, lanes), floats(layer.bias_gradient)
         for column in range(0, pitch, lanes):
             sums = load(zero, gradient, column)

@@ -18,14 +18,14 @@ class Layer(NamedTuple):
     kind: Kind
     shape: Shape  # of its output
     weight: Shape = ()  # as torch shapes it
-    bias: bool = False
     stride: int = 1
+    learns_bias: bool = True  # every layer with weights has a bias
     matrix: Array | None = None  # [input, output]
 
     @property
     def size(self) -> int:
         """How many parameters it has."""
-        return math.prod(self.weight) + self.bias * self.shape[0] if self.weight else 0
+        return math.prod(self.weight) + self.shape[0] if self.weight else 0
 
 
 def _numbers(name: str, text: str, pattern: str, example: str) -> list[list[int]]:
@@ -48,7 +48,7 @@ def plan(
 ) -> list[Layer]:
     """Convolutions such as "16x8/4,32x4/2", then hidden layers such as "64,64", then a linear layer named `out`.
 
-    Images are [channel, row, column]. Without a bias, a convolution keeps blank places blank, and they cost nothing.
+    Images are [channel, row, column]. While a convolution's bias is 0, blank places stay blank and cost nothing.
     """
     layers = list[Layer]()
     for i, (filters, size, stride) in enumerate(_numbers("convs", convs, "NxN/N", "16x8/4,32x4/2"), 1):
@@ -58,16 +58,16 @@ def plan(
         if size > min(sides):
             raise Error(f"convs: the kernel of layer {i} is {size} wide, but its input is only {min(sides)}.")
         shape = (filters, *((side - size) // stride + 1 for side in sides))
-        layers.append(Layer(f"conv{i}", "conv", shape, (filters, channels, size, size), conv_bias, stride))
+        layers.append(Layer(f"conv{i}", "conv", shape, (filters, channels, size, size), stride, conv_bias))
         layers.append(Layer(f"conv{i}_relu", "relu", shape))
     width = math.prod(shape)
     if len(shape) > 1:
         layers.append(Layer("flatten", "flatten", (width,)))
     widths = _numbers("hidden", hidden, "N", "128,56")
     for i, (units,) in enumerate(widths, 1):
-        layers.append(Layer(f"fc{i}", "linear", (units,), (units, width), bias=True))
+        layers.append(Layer(f"fc{i}", "linear", (units,), (units, width)))
         if layer_norm and i == len(widths):
-            layers.append(Layer("norm", "norm", (units,), (units,), bias=True))
+            layers.append(Layer("norm", "norm", (units,), (units,)))
         layers.append(Layer(f"fc{i}_{activation}", activation, (units,)))
         width = units
-    return [*layers, Layer("out", "linear", (outputs,), (outputs, width), bias=True)]
+    return [*layers, Layer("out", "linear", (outputs,), (outputs, width))]

@@ -33,9 +33,11 @@ class Fixed(nn.Module):
 def _module(layer: Layer) -> nn.Module:
     match layer.kind, layer.weight:
         case "conv", (filters, channels, size, _):
-            return nn.Conv2d(channels, filters, size, layer.stride, bias=layer.bias)
+            conv = nn.Conv2d(channels, filters, size, layer.stride)
+            conv.get_parameter("bias").requires_grad_(layer.learns_bias)
+            return conv
         case "linear", (outputs, inputs):
-            return nn.Linear(inputs, outputs, layer.bias)
+            return nn.Linear(inputs, outputs)
         case "norm", (units,):
             return nn.LayerNorm(units)
     if layer.matrix is not None:

@@ -11,7 +11,7 @@ from rlterm.networks import sparse as lists
 from rlterm.networks.layers import Layer, Shape
 from rlterm.networks.network import Network
 from rlterm.networks.program import Program, aligned, padded
-from rlterm.networks.simd import BIG_REGISTERS, LANES
+from rlterm.core.simd import BIG_REGISTERS, LANES
 
 if TYPE_CHECKING:
     from torch import nn
@@ -29,7 +29,7 @@ class NativeNetwork(Network):
         super().__init__(shape, layers[-1].shape[0], batch, sparse or layers[0].kind == "conv")
         self.layers, self._blocks, size = layers, dict[str, tuple[slice, Shape]](), 0
         for layer in layers:
-            for name, wanted in ("weight", layer.weight), ("bias", layer.shape[:1] if layer.bias else ()):
+            for name, wanted in ("weight", layer.weight), ("bias", layer.shape[:1] if layer.weight else ()):
                 if wanted:  # kept as [input, output], with both padded
                     rows = padded(math.prod(wanted[1:])) if wanted[1:] else 1
                     self._blocks[f"{layer.name}.{name}"] = slice(size, size := size + rows * padded(wanted[0])), wanted
@@ -76,7 +76,7 @@ class NativeNetwork(Network):
         for name in "weight", "bias":
             if found := self._blocks.get(f"{layer.name}.{name}"):
                 operands |= {name: self.weights[found[0]], f"{name}_gradient": self.gradient[found[0]]}
-        return operands
+        return operands if layer.learns_bias else operands | {"bias_gradient": 0}
 
     def _assemble(self) -> tuple[Array, Array]:
         """Add every layer to the program. Returns the last one's outputs and slopes."""

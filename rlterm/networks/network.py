@@ -26,6 +26,8 @@ class Network(ABC):
     weights: Array
     gradient: Array
     passes: Passes
+    device = "cpu"
+    half_precision = False  # whether torch may compute in bfloat16
     _live: "LiveModule | None" = None
 
     def __init__(self, shape: Shape, outputs: int, batch: int, sparse: bool) -> None:

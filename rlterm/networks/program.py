@@ -8,7 +8,7 @@ import numpy as np
 
 from rlterm.core.arrays import Array
 from rlterm.core.compiled import compiled
-from rlterm.networks.simd import LANES, address_of, call
+from rlterm.core.simd import LANES, address_of, call
 
 # Addresses, with 0 for what a layer lacks, and then sizes. A pitch is the padded length of a row.
 _CODE = "forward_code backward_code"
@@ -46,6 +46,17 @@ class Passes(NamedTuple):
         """Add the last forward pass's gradient to the network's. This may overwrite `slopes`."""
         for i in range(len(self.program) - 1, -1, -1):
             call(self.program[i].backward_code, self.program[i], count)
+
+    def move_to_front(self, sample: int) -> None:
+        """Make one sample's input a batch of its own."""
+        if len(self.inputs):
+            for i in range(self.inputs.shape[1]):
+                self.inputs[0, i] = self.inputs[sample, i]
+        else:
+            first, count = self.starts[sample], self.starts[sample + 1] - self.starts[sample]
+            for i in range(count):
+                self.indices[i], self.entries[i] = self.indices[first + i], self.entries[first + i]
+            self.starts[1] = count
 
 
 def padded(length: int) -> int:

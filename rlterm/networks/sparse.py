@@ -1,6 +1,6 @@
 """The passes of layers that touch only those of their inputs that are not zero.
 
-A screen less its background is mostly zero, a convolution with no bias keeps it so, and ReLU clears most of the rest.
+A screen less its background is mostly zero, a convolution whose bias is 0 keeps it so, and ReLU clears most of the rest.
 So such a layer's input is a list of indices and values. Forward, each entry adds one row of weights to the outputs.
 Backward, the same entries give both gradients, because ReLU blocks all others.
 
@@ -10,7 +10,12 @@ A linear layer counts as a convolution with one output place. Each kernel takes 
 from typing import Any
 
 from rlterm.core.compiled import kernel
-from rlterm.networks.simd import LANES, any_positive, append_positive, floats, integers, load, store, total, zeros
+from rlterm.core.simd import LANES, any_nonzero, append_nonzero, if_less, floats, integers, load, store, total, zeros
+
+
+@kernel
+def _relu(x: Any) -> Any:
+    return if_less(x, 0.0, 0.0, x)
 
 
 @kernel
@@ -21,9 +26,9 @@ def _list_outputs(layer: Any, sample: int, zero: Any, lanes: int) -> None:
     end = starts[sample * places] + 0
     for place in range(places):
         for wide in range(place * pitch, (place + 1) * pitch, lanes):
-            if any_positive(load(zero, outputs, wide)):
+            if any_nonzero(_relu(load(zero, outputs, wide))):
                 for i in range(0, lanes, LANES):
-                    end = append_positive(indices, values, end, load(narrow, outputs, wide + i), wide + i)
+                    end = append_nonzero(indices, values, end, _relu(load(narrow, outputs, wide + i)), wide + i)
         starts[sample * places + place + 1] = end
 
 
@@ -38,7 +43,7 @@ def _output_slopes(layer: Any, sample: int, zero: Any, lanes: int) -> Any:
             store(slopes, at, zero)
         for entry in range(starts[sample * places], starts[(sample + 1) * places]):
             slopes[indices[entry]] = listed[entry]
-    if layer.bias:
+    if layer.bias_gradient:
         gradient = floats(layer.bias_gradient)
         for column in range(0, pitch, lanes):
             sums = load(zero, gradient, column)
@@ -57,7 +62,7 @@ def scatter_forward(layer: Any, count: int, lanes: int) -> None:
         for column in range(0, pitch, lanes):
             outputs = floats(layer.outputs + 4 * (sample * layer.sample_pitch + column))
             weight = floats(layer.weight + 4 * column)
-            bias = load(zero, floats(layer.bias), column) if layer.bias else zero
+            bias = load(zero, floats(layer.bias), column)
             for place in range(places):
                 store(outputs, place * pitch, bias)
             for link in range(layer.reach):
@@ -102,7 +107,7 @@ def gather_forward(layer: Any, count: int, lanes: int) -> None:
             for place in range(layer.places):
                 rows = integers(layer.table - 4 * corners[place] * layer.input_pitch)
                 first = sample * layer.input_places + corners[place]
-                sums = load(zero, floats(layer.bias), column) if layer.bias else zero
+                sums = load(zero, floats(layer.bias), column)
                 for down in range(reach):
                     for entry in range(starts[first + down * line], starts[first + down * line + span]):
                         sums += values[entry] * load(zero, weight, rows[indices[entry]])

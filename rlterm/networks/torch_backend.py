@@ -17,7 +17,7 @@ from rlterm.networks.layers import Shape
 from rlterm.networks.modules import tensors
 from rlterm.networks.network import Network
 from rlterm.networks.program import Program, aligned, padded
-from rlterm.networks.simd import LANES
+from rlterm.core.simd import LANES
 
 
 @kernel
@@ -45,9 +45,8 @@ class TorchNetwork(Network):
         weights: Array | None = None,
         device: str = "cpu",
     ) -> None:
-        if device == "cuda" and not torch.cuda.is_available():
-            raise Error("device=cuda, but torch finds no CUDA device here.")
-        self._module, self._device, self.layers = copy.deepcopy(module).float().to(device).eval(), device, []
+        device = device if torch.cuda.is_available() else "cpu"  # so that a session opens anywhere
+        self._module, self.device, self.layers = copy.deepcopy(module).float().to(device).eval(), device, []
         with torch.no_grad(), self._computing(0):
             trial = self._module(torch.zeros(2, *shape, device=device))
         if not (isinstance(trial, Tensor) and trial.ndim == 2 and len(trial) == 2):
@@ -82,14 +81,14 @@ class TorchNetwork(Network):
         return {name: flat[at].reshape(shape) for name, (at, shape) in self._blocks.items() if at.stop <= len(flat)}
 
     def twin(self, batch: int = 0, weights: Array | None = None) -> Self:
-        return type(self)(self.shape, self.new_module(), batch or self.batch, self.sparse, weights, self._device)
+        return type(self)(self.shape, self.new_module(), batch or self.batch, self.sparse, weights, self.device)
 
     def new_module(self) -> nn.Module:
         self._upload()
         return copy.deepcopy(self._module).cpu().eval()
 
     def _upload(self) -> None:
-        if self._device != "cpu":
+        if self.device != "cpu":
             for tensor, shared in self._shared:
                 tensor.data.copy_(shared)
 
@@ -99,8 +98,8 @@ class TorchNetwork(Network):
         threads = torch.get_num_threads()
         torch.set_num_threads(1)
         try:
-            with torch.random.fork_rng(devices=[] if self._device == "cpu" else None):
-                (torch.default_generator if self._device == "cpu" else torch).manual_seed(seed)
+            with torch.random.fork_rng(devices=[] if self.device == "cpu" else None):
+                (torch.default_generator if self.device == "cpu" else torch).manual_seed(seed)
                 yield
         finally:
             torch.set_num_threads(threads)
@@ -110,17 +109,18 @@ class TorchNetwork(Network):
         inputs, training = self.read(count), bool(self.passes.program[0]["training"])
         # The inputs and the weights decide the seed, so that no generator need be saved.
         seed = xxhash.xxh3_64_intdigest(inputs.data, xxhash.xxh3_64_intdigest(self.weights[-4096:].data))
-        with torch.set_grad_enabled(training), self._computing(seed):
+        rounding = torch.autocast(self.device, torch.bfloat16, self.half_precision)
+        with torch.set_grad_enabled(training), self._computing(seed), rounding:
             # A copy is aligned, and sums can depend on alignment.
-            self._outputs = self._module.train(training)(torch.tensor(inputs, device=self._device))
+            self._outputs = self._module.train(training)(torch.tensor(inputs, device=self.device)).float()
         self.passes.outputs[:count, : self.outputs] = self._outputs.detach().cpu().numpy()
-        if training and self._device != "cpu":  # batch norm has moved its statistics
+        if training and self.device != "cpu":  # batch norm has moved its statistics
             for tensor, shared in self._shared[len(self._learned) :]:
                 shared.copy_(tensor)
         return 0
 
     def _backward(self, count: int) -> float:
-        slopes = torch.tensor(self.passes.slopes[:count, : self.outputs], device=self._device)
+        slopes = torch.tensor(self.passes.slopes[:count, : self.outputs], device=self.device)
         with self._computing(0):
             gradients = torch.autograd.grad(self._outputs, [*self._learned.values()], slopes, materialize_grads=True)
         for view, gradient in zip(self.split(self.gradient).values(), gradients, strict=True):

@@ -1,7 +1,7 @@
 """Tiles: small matrices of float32 that kernels keep in vector registers, on any processor that LLVM knows.
 
 Tiles add, subtract, multiply and divide, with each other and with numbers. They are read from and written to
-memory through raw pointers, with no bounds checks. All use of LLVM and of numba's lowering API by the networks is here.
+memory through raw pointers, with no bounds checks.
 """
 
 import operator
@@ -115,6 +115,22 @@ def integers(_: Any, address: Any) -> Any:
 
 
 @_instruction
+def shorts(_: Any, address: Any) -> Any:
+    pointer = ir.IntType(16).as_pointer()
+    return _emit(types.CPointer(types.uint16), (address,), lambda b, value: b.inttoptr(value, pointer))
+
+
+@_instruction
+def prefetch(_: Any, address: Any) -> Any:
+    """Begin to bring a cache line in from memory."""
+
+    def build(builder: Any, value: Any) -> None:
+        _llvm(builder, "prefetch.p0", ir.VoidType(), builder.inttoptr(value, cgutils.voidptr_t), *map(_INT, (0, 2, 1)))
+
+    return _emit(types.void, (address,), build)
+
+
+@_instruction
 def zeros(_: Any, rows: Any, lanes: Any) -> Any:
     """The size must be known to the compiler."""
     tile = Tile(rows.literal_value, lanes.literal_value)
@@ -201,30 +217,30 @@ def total(_: Any, tile: Any) -> Any:
     return _emit(types.float32, (tile,), build)
 
 
-def _positive(builder: Any, row: Any) -> tuple[Any, Any]:
-    """Which lanes are above 0 or NaN, and the same as the bits of a number."""
-    lanes = builder.fcmp_unordered(">", row, ir.Constant(row.type, None))
+def _nonzero(builder: Any, row: Any) -> tuple[Any, Any]:
+    """Which lanes are not 0, and the same as the bits of a number."""
+    lanes = builder.fcmp_unordered("!=", row, ir.Constant(row.type, None))
     return lanes, builder.bitcast(lanes, ir.IntType(row.type.count))
 
 
 @_instruction
-def any_positive(_: Any, tile: Any) -> Any:
+def any_nonzero(_: Any, tile: Any) -> Any:
     def build(builder: Any, rows: Any) -> Any:
-        return cgutils.is_not_null(builder, _positive(builder, builder.extract_value(rows, 0))[1])
+        return cgutils.is_not_null(builder, _nonzero(builder, builder.extract_value(rows, 0))[1])
 
     return _emit(types.boolean, (tile,), build)
 
 
 @_instruction
-def append_positive(_: Any, indices: Any, values: Any, end: Any, tile: Any, first: Any) -> Any:
-    """Add the positive lanes to a list, with their indices counted from `first`. Returns the list's new end.
+def append_nonzero(_: Any, indices: Any, values: Any, end: Any, tile: Any, first: Any) -> Any:
+    """Add the lanes that are not 0 to a list, with their indices counted from `first`. Returns the list's new end.
 
     It writes a whole row, so the list needs that much room to spare.
     """
 
     def build(builder: Any, indices: Any, values: Any, end: Any, rows: Any, first: Any) -> Any:
         row, count = builder.extract_value(rows, 0), tile.lanes
-        lanes, bits = _positive(builder, row)
+        lanes, bits = _nonzero(builder, row)
         offsets = ir.Constant(ir.VectorType(_INT, count), [*range(count)])
         numbers = builder.add(_repeated(builder, builder.trunc(first, _INT), count), offsets)
         for pointer, vector, kind in (indices, numbers, "i32"), (values, row, "f32"):
