@@ -26,14 +26,14 @@ def from_module(
     """`given` is the user's torch module, which is copied, or a class, a function or `file.py:Class`."""
     import torch
 
+    from rlterm.networks.modules import computing
     from rlterm.networks.torch_backend import TorchNetwork
 
     module = load_class(given, ("forward",))[0] if isinstance(given, str) else given
     name = getattr(module, "__name__", type(module).__name__)
     if callable(module) and not isinstance(module, torch.nn.Module):
         arguments = _arguments(module, name, shape, outputs)
-        with torch.random.fork_rng(devices=[]), blamed(name):
-            torch.default_generator.manual_seed(seed)
+        with computing(seed), blamed(name):
             module = module(**arguments)
     if not isinstance(module, torch.nn.Module):
         raise Error(f"network must be a torch module, or make one, but {name} gives a {type(module).__name__}.")

@@ -1,7 +1,8 @@
 """Networks as torch modules, which users read and edit."""
 
+import contextlib
 from collections import OrderedDict
-from collections.abc import Callable
+from collections.abc import Callable, Iterator
 from typing import Any
 
 import torch
@@ -15,6 +16,19 @@ _REFUSAL = (
     "a run's network can have its weights changed, but not its layers, their types or which of them learn, so net "
     "is as it was. Start a run with your own torch module to use another network."
 )
+
+
+@contextlib.contextmanager
+def computing(seed: int = 0, device: str = "cpu") -> Iterator[None]:
+    """Sums depend on the number of threads, and dropout on the generator. Both are the user's again afterwards."""
+    threads = torch.get_num_threads()
+    torch.set_num_threads(1)
+    try:
+        with torch.random.fork_rng(devices=[] if device == "cpu" else None):
+            (torch.default_generator if device == "cpu" else torch).manual_seed(seed)
+            yield
+    finally:
+        torch.set_num_threads(threads)
 
 
 class Fixed(nn.Module):
@@ -46,7 +60,7 @@ def _module(layer: Layer) -> nn.Module:
 
 
 def sequential(layers: list[Layer], weights: State) -> nn.Sequential:
-    with torch.random.fork_rng(devices=[]):  # making a layer draws from the user's generator
+    with computing():  # making a layer draws from the user's generator
         module = nn.Sequential(OrderedDict((layer.name, _module(layer)) for layer in layers))
     module.load_state_dict({name: torch.from_numpy(array) for name, array in weights.items()})
     return module

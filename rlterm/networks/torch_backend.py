@@ -1,8 +1,6 @@
 """The torch back end, for CUDA and for any module that the compiled one does not cover."""
 
-import contextlib
 import copy
-from collections.abc import Iterator
 from typing import Any, Self
 
 import torch
@@ -14,7 +12,7 @@ from rlterm.core.callback import Callback, callback
 from rlterm.core.compiled import kernel
 from rlterm.core.errors import Error
 from rlterm.networks.layers import Shape
-from rlterm.networks.modules import tensors
+from rlterm.networks.modules import computing, tensors
 from rlterm.networks.network import Network
 from rlterm.networks.program import Program, aligned, padded
 from rlterm.core.simd import LANES
@@ -47,7 +45,7 @@ class TorchNetwork(Network):
     ) -> None:
         device = device if torch.cuda.is_available() else "cpu"  # so that a session opens anywhere
         self._module, self.device, self.layers = copy.deepcopy(module).float().to(device).eval(), device, []
-        with torch.no_grad(), self._computing(0):
+        with torch.no_grad(), computing():
             trial = self._module(torch.zeros(2, *shape, device=device))
         if not (isinstance(trial, Tensor) and trial.ndim == 2 and len(trial) == 2):
             found = list(trial.shape) if isinstance(trial, Tensor) else f"a {type(trial).__name__}"
@@ -92,25 +90,13 @@ class TorchNetwork(Network):
             for tensor, shared in self._shared:
                 tensor.data.copy_(shared)
 
-    @contextlib.contextmanager
-    def _computing(self, seed: int) -> Iterator[None]:
-        """Sums depend on the number of threads, and dropout on the generator. Both are the user's again afterwards."""
-        threads = torch.get_num_threads()
-        torch.set_num_threads(1)
-        try:
-            with torch.random.fork_rng(devices=[] if self.device == "cpu" else None):
-                (torch.default_generator if self.device == "cpu" else torch).manual_seed(seed)
-                yield
-        finally:
-            torch.set_num_threads(threads)
-
     def _forward(self, count: int) -> float:
         self._upload()
         inputs, training = self.read(count), bool(self.passes.program[0]["training"])
         # The inputs and the weights decide the seed, so that no generator need be saved.
         seed = xxhash.xxh3_64_intdigest(inputs.data, xxhash.xxh3_64_intdigest(self.weights[-4096:].data))
         rounding = torch.autocast(self.device, torch.bfloat16, self.half_precision)
-        with torch.set_grad_enabled(training), self._computing(seed), rounding:
+        with torch.set_grad_enabled(training), computing(seed, self.device), rounding:
             # A copy is aligned, and sums can depend on alignment.
             self._outputs = self._module.train(training)(torch.tensor(inputs, device=self.device)).float()
         self.passes.outputs[:count, : self.outputs] = self._outputs.detach().cpu().numpy()
@@ -121,7 +107,7 @@ class TorchNetwork(Network):
 
     def _backward(self, count: int) -> float:
         slopes = torch.tensor(self.passes.slopes[:count, : self.outputs], device=self.device)
-        with self._computing(0):
+        with computing():
             gradients = torch.autograd.grad(self._outputs, [*self._learned.values()], slopes, materialize_grads=True)
         for view, gradient in zip(self.split(self.gradient).values(), gradients, strict=True):
             view += gradient.cpu().numpy()

@@ -64,6 +64,14 @@ class Preprocessor(ABC):
     def envs(self, count: int, seed: int, purpose: str = "copy") -> VectorEnv:
         return vector_env(self.task, count, seed, purpose, self.resize)
 
+    def input_name(self, place: int) -> str:
+        """Of an entry of a flat input."""
+        if self.task.states:
+            age, state = divmod(place, self.task.states)
+            return f"state {self.task.describe(state)}" + f" −{age}" * (age > 0)
+        variable, age = divmod(place, self.depth)
+        return self.task.variables[variable] + f" −{age}" * (age > 0)
+
     def observe(self, observation: Any) -> Array:
         """A raw Gymnasium observation, as the vector env would give it."""
         return self.task.encode(observation)
