@@ -6,8 +6,8 @@ import numpy as np
 
 from rlterm.core.arrays import Array, State
 from rlterm.core.compiled import compiled, kernel, uncompiled
-from rlterm.networks.program import aligned
 from rlterm.core.simd import LANES, floats, if_less, load, magnitude, root, store, total, zeros
+from rlterm.networks.program import aligned
 
 _TINY = 1e-30  # an idle unit's moments decay toward denormal numbers, on which many processors crawl
 

@@ -6,12 +6,12 @@ from typing import TYPE_CHECKING, Any, Self
 import numpy as np
 
 from rlterm.core.arrays import Array, State
+from rlterm.core.simd import BIG_REGISTERS, LANES
 from rlterm.networks import dense
 from rlterm.networks import sparse as lists
 from rlterm.networks.layers import Layer, Shape
 from rlterm.networks.network import Network
 from rlterm.networks.program import Program, aligned, padded
-from rlterm.core.simd import BIG_REGISTERS, LANES
 
 if TYPE_CHECKING:
     from torch import nn

@@ -10,7 +10,7 @@ A linear layer counts as a convolution with one output place. Each kernel takes 
 from typing import Any
 
 from rlterm.core.compiled import kernel
-from rlterm.core.simd import LANES, any_nonzero, append_nonzero, if_less, floats, integers, load, store, total, zeros
+from rlterm.core.simd import LANES, any_nonzero, append_nonzero, floats, if_less, integers, load, store, total, zeros
 
 
 @kernel

@@ -11,11 +11,11 @@ from rlterm.core.arrays import Array, State
 from rlterm.core.callback import Callback, callback
 from rlterm.core.compiled import kernel
 from rlterm.core.errors import Error
+from rlterm.core.simd import LANES
 from rlterm.networks.layers import Shape
 from rlterm.networks.modules import computing, tensors
 from rlterm.networks.network import Network
 from rlterm.networks.program import Program, aligned, padded
-from rlterm.core.simd import LANES
 
 
 @kernel
