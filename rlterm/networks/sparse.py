@@ -1,6 +1,6 @@
 """The passes of layers that touch only those of their inputs that are not zero.
 
-A screen less its background is mostly zero, a convolution whose bias is 0 keeps it so, and ReLU clears most of the rest.
+A screen less its background is mostly zero, a convolution with bias 0 keeps it so, and ReLU clears most of the rest.
 So such a layer's input is a list of indices and values. Forward, each entry adds one row of weights to the outputs.
 Backward, the same entries give both gradients, because ReLU blocks all others.
 

@@ -19,7 +19,7 @@ _KEY_EVERY = 8  # frames. Fewer key frames take less memory, and longer to decod
 
 @compiled
 class Frames(NamedTuple):
-    """One ring of slots for each copy of an env, interleaved, so that they fill from the front. A slot holds a frame."""
+    """A slot holds a frame. Each copy of an env has a ring of slots, and the rings are interleaved."""
 
     codec: Any
     log: RecordLog
