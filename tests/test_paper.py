@@ -9,7 +9,7 @@ import pytest
 from PIL import Image
 
 from rlterm import Error
-from rlterm.core.figures import Bars, Board, Chart, Field, HeatMap, Note, Picture, Series, Sheet, Stack
+from rlterm.core.figures import Bars, Board, Chart, Field, HeatMap, Note, Picture, Plot, Series, Sheet, Stack
 from rlterm.views import paper
 
 X = np.arange(1, 51)
@@ -51,6 +51,18 @@ def test_every_kind_of_figure_is_drawn_with_its_numbers(monkeypatch):
     assert [text.get_text() for text in field.texts] == ["1.00\n←↓", ".250\n→", "G"]
     data = Path("all.pdf").read_bytes()
     assert data.startswith(b"%PDF") and b"/Type3" not in data
+
+
+def test_axes_follow_the_plot(monkeypatch):
+    pages = []
+    monkeypatch.setattr("matplotlib.figure.Figure.savefig", lambda page, *_, **__: pages.append(page))
+    x = np.arange(1.0, 10**5)
+    plot = Plot([Series("a", x, 1 / x, np.ones(len(x)))], y_label="error", y_range=(0.01, 2), log_x=True, log_y=True)
+    paper.write(plot, Path("plot.pdf"))
+    [axes] = pages[0].axes
+    assert (axes.get_xscale(), axes.get_ylim(), axes.get_ylabel()) == ("log", (0.01, 2), "error")
+    assert axes.lines[0].get_ydata()[:3].tolist() == [1, 1 / 2, 1 / 3]
+    assert "0.02" in [label.get_text() for label in axes.get_yticklabels()]
 
 
 def test_a_png_has_the_resolution_for_print():

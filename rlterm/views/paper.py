@@ -9,7 +9,21 @@ import numpy as np
 
 from rlterm.core.arrays import Array
 from rlterm.core.errors import Error
-from rlterm.core.figures import Bars, Board, Chart, Field, Figure, HeatMap, Note, Phrase, Picture, Series, Sheet, Stack
+from rlterm.core.figures import (
+    Bars,
+    Board,
+    Chart,
+    Field,
+    Figure,
+    HeatMap,
+    Note,
+    Phrase,
+    Picture,
+    Plot,
+    Series,
+    Sheet,
+    Stack,
+)
 from rlterm.core.words import brief, compact, number, printable
 
 ENDINGS = (".png", ".pdf")
@@ -91,32 +105,40 @@ def _draw(figure: Figure, axes: Any) -> None:
 def _chart(chart: Chart, axes: Any) -> None:
     series, lines = [each for each in chart.series if len(each.steps)], []
     for i, each in enumerate(series):
-        x, y, color = _thinned(each, each.steps), _thinned(each, each.values), _COLORS[i % len(_COLORS)]
+        x, y = (_thinned(each, values, chart.log_x) for values in (each.steps, each.values))
+        color = _COLORS[i % len(_COLORS)]
         dashes = _DASHES[i % len(_DASHES) if len(x) < 200 else i // len(_COLORS) % len(_DASHES)]  # not on noisy curves
         lines += axes.plot(x, y, dashes, color=color, marker="o" if len(x) == 1 else "")
         if each.spread is not None:
-            spread = _thinned(each, each.spread)
+            spread = _thinned(each, each.spread, chart.log_x)
             axes.fill_between(x, y - spread, y + spread, color=color, alpha=0.2, linewidth=0)
     names = [printable(each.name) for each in series]
     if series and series[0].best is not None:
         lines.append(axes.axhline(series[0].best, color="grey", linestyle=":", linewidth=1))
-        names.append(f"best possible, {number(series[0].best)}")
+        names.append(f"{'' if isinstance(chart, Plot) else 'best possible, '}{number(series[0].best, 4)}")
     for step, text in chart.marks:
         axes.axvline(step, color="grey", linewidth=0.6)
         axes.text(step, 0.02, f" {printable(text)}", transform=axes.get_xaxis_transform(), color="grey", fontsize=7)
     if len(lines) > 1:
         axes.legend(lines, names, ncols=1 + len(lines) // 7)
-    axes.set(xlabel=chart.unit, ylabel=names[0] if len(series) == 1 else "")
-    axes.xaxis.set_major_formatter(lambda x, _: brief(x, 4) if abs(x) >= 10_000 else f"{x:g}")
+    axes.set(xlabel=printable(chart.unit), ylabel=printable(chart.y_label) or (names[0] if len(series) == 1 else ""))
+    axes.set(xscale="log" if chart.log_x else "linear", yscale="log" if chart.log_y else "linear", ylim=chart.y_range)
+    for axis in (axes.xaxis, axes.yaxis):  # the usual labels of a log axis are mathtext, which is off
+        axis.set_major_formatter(lambda x, _: brief(x, 4) if abs(x) >= 10_000 else f"{x:g}".replace("-", "−"))
+        axis.set_minor_formatter("")
+        if axis.get_scale() == "log" and np.ptp(np.log10(axis.get_view_interval())) < 2.5:
+            axis.get_major_locator().set_params(subs=(1, 2, 5))
     axes.margins(x=0)
     axes.grid(alpha=0.25, linewidth=0.5)
 
 
-def _thinned(series: Series, values: Array) -> Array:
+def _thinned(series: Series, values: Array, log: bool) -> Array:
     """Weighted means of neighbours, where there are more points than a page can show."""
     if len(values) <= _MOST_POINTS:
         return values
-    starts = np.linspace(0, len(values), _MOST_POINTS, endpoint=False).astype(int)
+    spaced = np.geomspace if log else np.linspace
+    starts = np.unique(spaced(1, len(values) + 1, _MOST_POINTS, endpoint=False).round().astype(int) - 1)
+    starts = starts[starts < len(values)]
     weights = series.weights.astype(float)
     return np.asarray(np.add.reduceat(values * weights, starts) / np.add.reduceat(weights, starts))
 
