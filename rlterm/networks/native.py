@@ -30,7 +30,7 @@ class NativeNetwork(Network):
         self.layers, self._blocks, size = layers, dict[str, tuple[slice, Shape]](), 0
         for layer in layers:
             for name, wanted in ("weight", layer.weight), ("bias", layer.shape[:1] if layer.weight else ()):
-                if wanted:  # kept as [input, output], with both padded
+                if wanted:
                     rows = padded(math.prod(wanted[1:])) if wanted[1:] else 1
                     self._blocks[f"{layer.name}.{name}"] = slice(size, size := size + rows * padded(wanted[0])), wanted
         self.weights, self.gradient = aligned(size) if weights is None else weights, aligned(size)
@@ -39,12 +39,7 @@ class NativeNetwork(Network):
         self.passes = self._program.passes(*self._assemble())
 
     def split(self, flat: Array) -> State:
-        return {
-            name: flat[block]
-            .reshape(-1, padded(shape[0]))[: math.prod(shape[1:]), : shape[0]]
-            .T.reshape(shape, copy=False)
-            for name, (block, shape) in self._blocks.items()
-        }
+        return {name: _as_in_torch(flat[block], shape) for name, (block, shape) in self._blocks.items()}
 
     def twin(self, batch: int = 0, weights: Array | None = None) -> Self:
         twin = type(self)(self.shape, self.layers, batch or self.batch, self.sparse, weights)
@@ -142,6 +137,14 @@ class NativeNetwork(Network):
         return units, slopes
 
 
+def _as_in_torch(block: Array, shape: Shape) -> Array:
+    """A block holds [input, output], padded. A convolution's inputs are in the order [row, column, channel]."""
+    matrix = block.reshape(-1, padded(shape[0]))[: math.prod(shape[1:]), : shape[0]]
+    if len(shape) == 4:
+        return matrix.reshape(*shape[2:], shape[1], shape[0], copy=False).transpose(3, 2, 0, 1)
+    return matrix.T.reshape(shape, copy=False)
+
+
 def _links(layer: Layer, shape: Shape) -> dict[str, Any]:
     """For each input, the outputs that it adds to and the rows of weights that it adds."""
     pitch, inputs = padded(layer.shape[0]), math.prod(shape)
@@ -153,7 +156,7 @@ def _links(layer: Layer, shape: Shape) -> dict[str, Any]:
     down, across = y // stride - up, x // stride - left
     dy, dx = y - down * stride, x - across * stride
     inside = (down >= 0) & (down < height) & (across >= 0) & (across < width) & (dy < size) & (dx < size)
-    pairs = np.where(inside, down * width + across, height * width), inside * ((channel * size + dy) * size + dx)
+    pairs = np.where(inside, down * width + across, height * width), inside * ((dy * size + dx) * shape[0] + channel)
     return {"table": (np.stack(pairs, -1) * pitch).astype(np.int32), "reach": reach**2, "fan_in": inputs}
 
 
@@ -164,7 +167,8 @@ def _windows(layer: Layer, shape: Shape) -> dict[str, Any]:
     tall, wide = (height, width) if linear else layer.weight[2:]
     dy, dx, channel = np.indices((tall, width, padded(channels)))
     down, across = np.indices(layer.shape[1:] or (1, 1)) * layer.stride
-    table = ((channel * tall + dy) * wide + dx) * padded(layer.shape[0])
+    rows = (channel * tall + dy) * wide + dx if linear else (dy * wide + dx) * channels + channel
+    table = rows * padded(layer.shape[0])
     operands = {"table": table.astype(np.int32), "corners": (down * width + across).astype(np.int32), "line": width}
     operands |= {"reach": 1, "span": height * width} if linear else {"reach": tall, "span": wide}
     return operands | {"input_pitch": padded(channels), "input_places": height * width}

@@ -96,22 +96,22 @@ def gather_forward(layer: Any, count: int, lanes: int) -> None:
     """A later layer. Its entries are listed place by place, so each line of a window is one stretch of the list.
 
     `corners` holds the first input place of each output's window, and `table` the weights for each offset from it.
+    Every window's first line comes before any second line, so that one line's weights stay in the nearest cache.
     """
     starts, indices, values = integers(layer.starts), integers(layer.indices), floats(layer.inputs)
-    zero, corners, pitch = zeros(1, lanes), integers(layer.corners), layer.pitch
-    reach, line, span = layer.reach, layer.line, layer.span
+    zero, corners, pitch, span = zeros(1, lanes), integers(layer.corners), layer.pitch, layer.span
     for sample in range(count):
-        outputs = floats(layer.outputs + 4 * sample * layer.sample_pitch)
         for column in range(0, pitch, lanes):
-            weight = floats(layer.weight + 4 * column)
-            for place in range(layer.places):
-                rows = integers(layer.table - 4 * corners[place] * layer.input_pitch)
-                first = sample * layer.input_places + corners[place]
-                sums = load(zero, floats(layer.bias), column)
-                for down in range(reach):
-                    for entry in range(starts[first + down * line], starts[first + down * line + span]):
+            outputs = floats(layer.outputs + 4 * (sample * layer.sample_pitch + column))
+            weight, bias = floats(layer.weight + 4 * column), floats(layer.bias + 4 * column)
+            for down in range(layer.reach):
+                for place in range(layer.places):
+                    rows = integers(layer.table - 4 * corners[place] * layer.input_pitch)
+                    first = sample * layer.input_places + down * layer.line + corners[place]
+                    sums = load(zero, outputs, place * pitch) if down else load(zero, bias, 0)
+                    for entry in range(starts[first], starts[first + span]):
                         sums += values[entry] * load(zero, weight, rows[indices[entry]])
-                store(outputs, place * pitch + column, sums)
+                    store(outputs, place * pitch, sums)
         if layer.next_starts:
             _list_outputs(layer, sample, zero, lanes)
 
@@ -119,24 +119,20 @@ def gather_forward(layer: Any, count: int, lanes: int) -> None:
 @kernel
 def gather_backward(layer: Any, count: int, lanes: int) -> None:
     starts, indices, values = integers(layer.starts), integers(layer.indices), floats(layer.inputs)
-    zero, corners, pitch, input_slopes = (
-        zeros(1, lanes),
-        integers(layer.corners),
-        layer.pitch,
-        floats(layer.input_slopes),
-    )
-    reach, line, span, input_places = layer.reach, layer.line, layer.span, layer.input_places
+    zero, corners, pitch, span = zeros(1, lanes), integers(layer.corners), layer.pitch, layer.span
+    input_slopes = floats(layer.input_slopes)
     for sample in range(count):
         slopes = _output_slopes(layer, sample, zero, lanes)
-        for entry in range(starts[sample * input_places], starts[(sample + 1) * input_places]):
+        for entry in range(starts[sample * layer.input_places], starts[(sample + 1) * layer.input_places]):
             input_slopes[entry] = 0
         for column in range(0, pitch, lanes):
             weight, gradient = floats(layer.weight + 4 * column), floats(layer.weight_gradient + 4 * column)
-            for place in range(layer.places):
-                rows = integers(layer.table - 4 * corners[place] * layer.input_pitch)
-                first, slope = sample * input_places + corners[place], load(zero, slopes, place * pitch + column)
-                for down in range(reach):
-                    for entry in range(starts[first + down * line], starts[first + down * line + span]):
+            for down in range(layer.reach):
+                for place in range(layer.places):
+                    rows = integers(layer.table - 4 * corners[place] * layer.input_pitch)
+                    first = sample * layer.input_places + down * layer.line + corners[place]
+                    slope = load(zero, slopes, place * pitch + column)
+                    for entry in range(starts[first], starts[first + span]):
                         row = rows[indices[entry]]
                         store(gradient, row, load(zero, gradient, row) + values[entry] * slope)
                         input_slopes[entry] += total(load(zero, weight, row) * slope)
