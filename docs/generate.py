@@ -8,7 +8,7 @@ import rlterm.commands  # noqa: F401  (fills the table)
 from rlterm import catalog
 from rlterm.cli import rlterm as shell
 from rlterm.commands.table import COMMANDS, GROUPS
-from rlterm.core.tape import COLUMNS
+from rlterm.core.tape import TRANSITION, UPDATE
 from rlterm.envs.registry import SHORT_NAMES, make_task
 
 
@@ -27,7 +27,10 @@ def sections():
     yield "## Commands"
     yield table(["Command", "Key", "Does"], [(f"`{f'{c.name} {c.usage}'.strip()}`", c.key, c.help) for c in commands])
     yield "## Breakpoint names"
-    yield table(["Name", "Is"], [(f"`{name}`", meaning) for name, meaning in COLUMNS.items()])
+    yield table(
+        ["Name", "Is"],
+        [(f"`{name}`", meaning) for name, meaning in (TRANSITION | UPDATE).items() if name != "earlier_updates"],
+    )
     yield "## Environments\n\nAny Gymnasium id works too. Names ignore letter case, and `_` equals `-`."
     yield table(
         ["Name", "Id", "Settings"],
@@ -39,7 +42,7 @@ def sections():
     yield "## Settings\n\nDefaults depend on the environment. A fixed setting cannot be tuned during a run."
     for name, entry in catalog.ALGORITHMS.items():
         cls = catalog.algorithm(name)[1]
-        settings = cls.settings_class().changed(cls.defaults(cls.adjusted(make_task(entry.envs[0], {}))))
+        settings = cls.settings_class().changed(cls.defaults(cls.accept(make_task(entry.envs[0], {}))))
         rows = [
             (f"`{key}`", getattr(settings, key), rule.range, rule.help + " (fixed)" * rule.fixed)
             for key, rule in settings.rules().items()

@@ -27,10 +27,12 @@ ALGORITHMS = {
     "expected-sarsa": Algorithm("tabular.expected_sarsa:ExpectedSarsa", "learns from its policy's average", _TABLES),
     "monte-carlo": Algorithm("tabular.monte_carlo:MonteCarlo", "learns from whole episodes", _TABLES),
     "mc-prediction": Algorithm(
-        "tabular.monte_carlo:MonteCarloPrediction", "averages a given policy's returns", _TABLES
+        "tabular.mc_prediction:MonteCarloPrediction", "averages a given policy's returns", _TABLES
     ),
-    "value-iteration": Algorithm("tabular.planning:ValueIteration", "solves a known model", _MODELS),
-    "policy-iteration": Algorithm("tabular.planning:PolicyIteration", "evaluates and improves in turn", _MODELS),
+    "value-iteration": Algorithm("planning.value_iteration:ValueIteration", "solves a known model", _MODELS),
+    "policy-iteration": Algorithm(
+        "planning.policy_iteration:PolicyIteration", "evaluates and improves in turn", _MODELS
+    ),
     # Linear functions
     "semi-gradient-td": Algorithm("linear.semi_gradient_td:SemiGradientTD", "linear, learning at each step", _CONTROL),
     "gradient-mc": Algorithm("linear.gradient_mc:GradientMC", "linear, learning from whole episodes", _CONTROL),

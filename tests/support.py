@@ -7,6 +7,7 @@ import time
 from pathlib import Path
 
 import numpy as np
+import pytest
 
 ROOT = Path(__file__).parents[1]
 RLTERM = [sys.executable, "-m", "rlterm"]
@@ -46,6 +47,13 @@ def assert_same(one, other):
 def evaluate_shown(numbers):
     """The value of an equation as the screen writes it."""
     return eval(numbers.translate(str.maketrans("·−[]²", "*-() ")), {"__builtins__": {"max": max}})
+
+
+def assert_shown_equation_holds(record):
+    told = record.explanation
+    assert told.story
+    if told.numbers:
+        assert evaluate_shown(told.numbers) == pytest.approx(told.result, rel=2e-3, abs=2e-3), told
 
 
 def example(name, *edits):

@@ -119,7 +119,7 @@ def test_an_update_is_the_one_that_torch_makes(settings):
         with computing():
             agent.update()
             agent.look()
-        worst, now = int((y - q).abs().argmax()), agent.tape.now
+        worst, now = int((y - q).abs().argmax()), agent.recording.last_update()
         moved = net(before)[worst, replay.actions[batch.slots[worst]]]
         assert (now.before, now.td_error, now.after) == pytest.approx(
             (q[worst].item(), (y - q)[worst].item(), moved.item()), abs=2e-3
@@ -273,7 +273,7 @@ def test_divergence_pauses_the_run_and_going_back_resumes_it():
 def test_weights_that_overflow_pause_the_run_and_stay_out_of_the_state():
     session = Session("cartpole", "dqn", **SMALL)
     session.train(100)
-    session.agent.parameters()["fc1.weight"][:] = 3e38
+    session.agent.parts().parameters()["fc1.weight"][:] = 3e38
     assert "no longer a number" in session.train(100).ending
     assert not any(np.isnan(array).any() for array in session.state().values())
 
@@ -317,14 +317,14 @@ def test_torch_is_left_as_it_was():
 def test_dead_units_are_counted():
     session = Session("cartpole", "dqn", warmup=1000)
     session.train(800)
-    session.agent.parameters()["fc1.bias"][:] = [-100] * 48 + [100] * 16
+    session.agent.parts().parameters()["fc1.bias"][:] = [-100] * 48 + [100] * 16
     assert session.agent.dead_units()["fc1"] == 0.75
 
 
 def test_every_layer_can_be_drawn():
     session = pong()
     session.train(60)
-    for name, array in session.agent.parameters().items():
+    for name, array in session.agent.parts().parameters().items():
         assert f"{array.size:,}" in str(session.show("weights", name))
     for name in ("conv1", "conv2", "fc1", "Q"):
         assert str(session.show("activations", name))

@@ -45,7 +45,9 @@ def test_pictures(lake):
 
 def test_tensorboard(lake):
     log = EventAccumulator(str(lake.export("run.tensorboard")), {"scalars": 0}).Reload()
-    assert [event.value for event in log.Scalars("return")] == pytest.approx(lake.agent.curve("return").values)
+    assert [event.value for event in log.Scalars("return")] == pytest.approx(
+        lake.agent.recording.curve("return").values
+    )
 
 
 def test_weights_load_into_a_plain_module():

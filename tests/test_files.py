@@ -14,6 +14,7 @@ import pytest
 
 from rlterm import Error, Session
 from rlterm.session import files
+from rlterm.session.stepping import restore, state_of
 from rlterm.store import archive, places
 from tests.cases import CASES
 from tests.support import assert_same
@@ -153,19 +154,19 @@ def test_cuts_and_flipped_bits_are_refused_or_harmless(saved):
 def test_wrong_numbers_in_any_array_never_crash(case):
     session, rng = case.start(), np.random.default_rng(0)
     session.train(steps=case.steps // 4)
-    good = {name: np.array(array) for name, array in session.agent.state().items()}
+    good = {name: np.array(array) for name, array in state_of(session.agent).items()}
     for name, array in good.items():
         if array.size and array.dtype != bool and array.dtype != np.uint8:
             wrong = array.copy()
             wrong[...] = np.array(rng.choice([10**9, -(10**9)])).astype(array.dtype)
             try:
-                session.agent.restore(good | {name: wrong})
+                restore(session.agent, good | {name: wrong})
                 session.agent.advance(3)
                 str(session.show())
             except Error:
                 pass
-    session.agent.restore(good)
-    assert_same({name: np.array(array) for name, array in session.agent.state().items()}, good)
+    restore(session.agent, good)
+    assert_same({name: np.array(array) for name, array in state_of(session.agent).items()}, good)
 
 
 def test_examples_open_and_cannot_be_overwritten():

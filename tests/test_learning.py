@@ -6,6 +6,7 @@ import pytest
 
 from rlterm import Session
 from rlterm.envs import exact
+from rlterm.panels import curves_of
 
 CONTROL = ["q-learning", "sarsa", "expected-sarsa", "monte-carlo"]
 
@@ -72,7 +73,7 @@ def test_linear_prediction_lowers_the_value_error(algo):
     session = Session("frozenlake", algo, policy="optimal", features="fourier", degree=3)
     session.tune(alpha=0.002, alpha_end=0, alpha_steps=500_000)
     session.train(steps=500_000)
-    curve = session.agent.curves()[0]
+    curve = curves_of(session.agent)[0]
     assert curve.name == "value error" and curve.values[-1] < min(0.01, curve.values[0] / 2)
 
 

@@ -10,18 +10,19 @@ from typing import Any, ClassVar
 
 import numpy as np
 
-from rlterm.agents.base import NO_ACTION, Panels
 from rlterm.agents.interaction import Interacting
+from rlterm.agents.parts import Parts, Tables
 from rlterm.agents.policy import Policy, TablePolicy
-from rlterm.agents.tabular import tables
+from rlterm.agents.story import story
 from rlterm.core import freeze
-from rlterm.core.arrays import Array, State, read_only
+from rlterm.core.arrays import Array, State, nested, part, read_only
 from rlterm.core.compiled import kernel
-from rlterm.core.errors import Error, find
-from rlterm.core.figures import Explanation, Series
+from rlterm.core.errors import Error, UnsuitableError, find
+from rlterm.core.figures import Explanation
 from rlterm.core.random import derive
+from rlterm.core.recording import Row
 from rlterm.core.settings import Settings, setting
-from rlterm.core.tape import BY_USER, ERROR, EXPLORING, GIVEN, GREEDY, Row, Tape
+from rlterm.core.tape import BY_USER, EXPLORING, GIVEN, GREEDY, Tape
 from rlterm.core.usercode import blamed, load_class, own_classes
 from rlterm.core.words import number
 from rlterm.envs.task import Task
@@ -32,11 +33,10 @@ _OFFERED = ("n_states", "n_actions", "n_inputs", "rng")
 _TRANSITION = ("state", "action", "reward", "next_state", "terminated", "truncated")
 
 
-class Custom(Interacting, tables.Tables):
+class Custom(Interacting):
     """The user's object is `agent.own`. Its attributes are its state."""
 
     user_class: ClassVar[type]
-    takes_vectors = True
 
     def __init__(self, task: Task, settings: Settings, seed: int) -> None:
         super().__init__(task, settings, seed)
@@ -49,7 +49,6 @@ class Custom(Interacting, tables.Tables):
         self._learn_size, self._wants_done = len(taken), taken[4:] == ["done"]  # `done` means either kind of end
         self._visits = np.zeros((task.states, len(task.actions)), np.int64)
         self.visits = self._visits if task.states else None
-        self.start_tape(task.variables, [tables.DISTANCE], gauge_every=max(256, task.states))
         self.memory()  # refuse at once an agent that could not be saved
 
     def _build(self) -> Any:
@@ -90,9 +89,14 @@ class Custom(Interacting, tables.Tables):
     def v(self) -> Array | None:
         return None if (q := self.q) is None else read_only(q.max(axis=1))
 
-    @property
-    def dashboard(self) -> tuple[str, ...]:  # type: ignore[override]
-        return ("values",) if self.q is None else ("values", "q", "visits")
+    @classmethod
+    def accept(cls, task: Task) -> Task:
+        if not (task.states or task.variables):
+            raise UnsuitableError(f"needs discrete or vector observations, and {task.title} gives images")
+        return task
+
+    def learner(self) -> Any:
+        return self.own
 
     def entry(self, state: int, action: int) -> float:
         """One value, without reading a whole dict or adding to a defaultdict."""
@@ -116,7 +120,7 @@ class Custom(Interacting, tables.Tables):
 
     # Learning
 
-    def run(self, steps: int, action: int) -> None:
+    def advance(self, steps: int, action: Any = None) -> None:
         """`interact`, in Python. The tape is written only after the user's code has returned."""
         world, task, tabular = self.world, self.task, bool(self.task.states)
         with world.running() if isinstance(world, GymWorld) else contextlib.nullcontext(), self.running():
@@ -124,7 +128,7 @@ class Custom(Interacting, tables.Tables):
                 state = self.seen(world.observation)
                 a, choice = self.ask(self.own, state), GIVEN
                 values = self._row(state) if tabular else [0.0] * len(task.actions)
-                if action != NO_ACTION:
+                if action is not None:
                     a, choice = action, BY_USER
                 elif max(values) > min(values):
                     choice = GREEDY if values[a] == max(values) else EXPLORING
@@ -135,7 +139,7 @@ class Custom(Interacting, tables.Tables):
                     self._visits[state, a] += 1
                     update = state, next_state, values[a], *self._update(state, a, values[a])
                 else:
-                    self.tape.extra[:], update = state, (0, 0, 0.0, 0.0, 0.0)
+                    self.tape.variables[:], update = state[: len(self.tape.variables)], (0, 0, 0.0, 0.0, 0.0)
                 if terminated or truncated:
                     world.reset()
                 if _write(self.tape, a, choice, reward, terminated, truncated, update):
@@ -182,6 +186,15 @@ class Custom(Interacting, tables.Tables):
 
     # State
 
+    def state(self) -> State:
+        return self.memory() | nested("world", self.world.state())
+
+    def restore(self, state: State) -> None:
+        self.world.restore(part("world", state))
+        self.load_memory(state)
+        if self._restarted():
+            self.tape.now.truncated = 1
+
     def memory(self) -> State:
         fields = freeze.fields(self.own)
         for name, value in fields.items():
@@ -212,16 +225,19 @@ class Custom(Interacting, tables.Tables):
 
     # Showing
 
-    def gauges(self) -> dict[str, float]:
-        if (v := self.v) is None or not isinstance(gamma := getattr(self.own, "gamma", None), float | int):
-            return {}
-        return tables.distance(self.task, v, tables.true_values(self.task, float(gamma)))
-
-    def curves(self) -> list[Series]:
-        return [self.curve("return", self.task.score), self.curve("error", "TD error"), self.curve(tables.DISTANCE)]
-
-    def panels(self) -> Panels:
-        return {"values": self.action_bars} if self.q is None else super().panels()
+    def parts(self) -> Parts:
+        here = int(self.world.observation[0])
+        tabular = self._table is not None and self.task.states
+        return dataclasses.replace(
+            super().parts(),
+            tables=(lambda: Tables(here=here, q=self.q, visits=self._visits)) if tabular else None,
+            action_values=lambda: None if (table := self.q) is None else np.array(table[here]),
+            parameters=self.parameters,
+            editable=self.watched,
+            curves=("return", "error", "distance"),
+            by_user=True,
+            roles={"discount": "gamma"} if hasattr(self.settings, "gamma") else {},
+        )
 
     def policy(self, latest: bool = False) -> Policy:
         if (q := self.q) is not None:
@@ -234,13 +250,14 @@ class Custom(Interacting, tables.Tables):
         step, name = row.step, self.user_class.__name__
         if self.q is None:
             return Explanation(
-                self.story(step), notes=[f"{name} keeps no table named q, so its update cannot be shown."]
+                story(self.task, step), notes=[f"{name} keeps no table named q, so its update cannot be shown."]
             )
         entry = f"Q({self.task.describe(int(step.state))},{self.task.actions.label(int(step.action))})"
-        if step.after == step.before:
-            return Explanation(self.story(step), f"{name}.learn left {entry} at {number(step.after, 5)}")
+        if row.update.after == row.update.before:
+            return Explanation(story(self.task, step), f"{name}.learn left {entry} at {number(row.update.after, 5)}")
         return Explanation(
-            self.story(step), f"{name}.learn moved {entry} from {number(step.before, 5)} to {number(step.after, 5)}"
+            story(self.task, step),
+            f"{name}.learn moved {entry} from {number(row.update.before, 5)} to {number(row.update.after, 5)}",
         )
 
 
@@ -281,8 +298,8 @@ def _write(tape: Tape, action: int, choice: int, reward: float, terminated: bool
     tape.begin()
     now = tape.now
     now.action, now.choice, now.reward, now.terminated, now.truncated = action, choice, reward, terminated, truncated
-    now.state, now.next_state, now.before, now.after, now.td_error = update
-    tape.plot(ERROR, abs(now.td_error))
+    now.state, now.next_state, before, after, error = update
+    tape.record(int(now.state), action, before, after, 0.0, error, reward, 0.0, 0.0)
     return tape.commit()
 
 

@@ -1,12 +1,14 @@
-"""The episode so far, which Monte Carlo methods learn from once it has ended."""
+"""The episode so far, for methods that look back over it: S₀, A₀, R₁, S₁, A₁, R₂, and so on."""
 
 from typing import Any, NamedTuple
 
 import numpy as np
 
 from rlterm.agents.interaction import Interacting
-from rlterm.core.arrays import Array, State, fill, nested, part, require_indices
-from rlterm.core.compiled import compiled
+from rlterm.agents.story import story
+from rlterm.core.arrays import Array
+from rlterm.core.compiled import as_vector, compiled
+from rlterm.core.errors import Error
 from rlterm.core.figures import Explanation
 from rlterm.core.tape import Step, Tape
 from rlterm.envs.task import Task
@@ -18,52 +20,37 @@ MAX_LENGTH = 1_000_000
 class Episode(NamedTuple):
     observations: Array
     actions: Array
-    rewards: Array
+    rewards: Array  # [t] holds R(t+1)
 
-    def see(self, observation: Array, tape: Tape) -> None:
-        for i in range(len(observation)):
-            self.observations[int(tape.now.t) - 1, i] = observation[i]
+    def extend(self, observation: Any, A: int, R: float, tape: Tape) -> int:
+        """Keep this step. Returns how many the episode has had."""
+        length = min(int(tape.now.t), len(self.actions))
+        for i in range(self.observations.shape[1]):
+            self.observations[length - 1, i] = as_vector(observation)[i]
+        self.actions[length - 1], self.rewards[length - 1] = A, R
+        return length
 
-    def note(self, tape: Tape) -> int:
-        """Keep this step's action and reward. Returns the episode's length if it is over, else 0."""
-        now = tape.now
-        t = int(now.t)
-        self.actions[t - 1], self.rewards[t - 1] = int(now.action), now.reward
-        if t == len(self.actions):  # whatever a saved world claims, there is no room for more
-            now.truncated = 1
-        now.td_error = now.before = now.after = 0.0
-        return t if now.terminated or now.truncated else 0
+    def is_over(self, tape: Tape) -> bool:
+        return bool(tape.now.terminated or tape.now.truncated)
 
-
-class Episodic(Interacting):
-    """Adds the episode to an agent's state."""
-
-    def __init__(self, task: Task, settings: Any, seed: int) -> None:
-        super().__init__(task, settings, seed)
-        observations = np.zeros((task.limit, len(self.world.observation)), self.world.observation.dtype)
-        self.episode = Episode(observations, np.zeros(task.limit, np.int64), np.zeros(task.limit))
-
-    @classmethod
-    def misfit(cls, task: Task) -> str:
-        if task.limit > MAX_LENGTH:
-            return f"keeps whole episodes, so env.max_episode_steps may be at most {MAX_LENGTH:,}"
-        return super().misfit(task)
-
-    def arrays(self) -> State:
-        return super().arrays() | nested("episode", self.episode._asdict())
-
-    def load(self, state: State) -> None:
-        super().load(state)
-        fill(self.episode._asdict(), part("episode", state))
-        task, now = self.task, self.tape.now
-        require_indices(np.array(now.t), task.limit + bool(now.terminated or now.truncated), "the episode's length")
-        require_indices(self.episode.actions, len(task.actions), "an action of the episode")
-        if task.states:
-            require_indices(self.episode.observations, task.states, "a state of the episode")
+    def step_at(self, t: int) -> tuple[int, int, float]:
+        """S(t), A(t) and R(t+1), where states are numbers."""
+        return self.observations[t, 0], self.actions[t], self.rewards[t]
 
 
-def still_waiting(story: str, step: Step) -> Explanation | None:
-    """The explanation of a step that did not end its episode."""
-    if step.terminated or step.truncated:
-        return None
-    return Explanation(story, notes=[f"No update yet: Monte Carlo waits for the end. This was step {step.t:.0f}."])
+def keep_episode(agent: Interacting) -> Episode:
+    """An episode that is part of the agent's state."""
+    task, observation = agent.task, agent.world.observation
+    if task.limit > MAX_LENGTH:
+        raise Error(f"this algorithm keeps whole episodes, so env.max_episode_steps may be at most {MAX_LENGTH:,}.")
+    observations = np.zeros((task.limit, len(observation)), observation.dtype)
+    return Episode(
+        agent.keep("episode.observations", observations, task.states or None),
+        agent.keep("episode.actions", np.zeros(task.limit, np.int64), len(task.actions)),
+        agent.keep("episode.rewards", np.zeros(task.limit)),
+    )
+
+
+def waiting(task: Task, step: Step, until: str = "Monte Carlo waits for the end") -> Explanation:
+    """The explanation of a step that made no update."""
+    return Explanation(story(task, step), notes=[f"No update yet: {until}. This was step {step.t:.0f}."])

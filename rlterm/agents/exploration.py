@@ -1,15 +1,18 @@
-"""ε-greedy choice, with ε falling in a straight line as the steps go by."""
+"""How actions are chosen: ε-greedily on their values, or by the chances of a policy."""
 
 from dataclasses import dataclass
 from typing import NamedTuple
 
+import numpy as np
+
 from rlterm.core.arrays import Array
 from rlterm.core.compiled import compiled, kernel
 from rlterm.core.random import Random
-from rlterm.core.settings import Settings, setting
-from rlterm.core.tape import EPSILON, EXPLORING, GIVEN, GREEDY, TIED, Tape
+from rlterm.core.schedule import Schedule
+from rlterm.core.settings import Settings, restart_of, setting
+from rlterm.core.tape import EPSILON, EXPLORING, GIVEN, GREEDY, NO_ACTION, TIED, Tape
 
-PLAN = ("next_action", "next_choice")
+FORBIDDEN = -np.inf  # the value of an action that a state does not allow
 
 
 @dataclass(frozen=True)
@@ -21,80 +24,99 @@ class DiscountSettings(Settings):
 class ExplorationSettings(DiscountSettings):
     epsilon: float = setting(1.0, "chance of a random action at the start", 0, 1)
     epsilon_end: float = setting(0.02, "that chance once it has fallen", 0, 1, follows="epsilon")
-    epsilon_steps: int = setting(500_000, "steps over which it falls", 1, 10**15)
+    epsilon_steps: int = setting(500_000, "steps over which it falls", 1, 10**15, scales=True)
+    epsilon_from: int = restart_of("epsilon")
 
 
 @kernel
-def greatest(values: Array) -> tuple[int, float, int]:
-    """The first best action, its value, and how many actions share it."""
+def maximum(values: Array) -> float:
     # A grid has four actions, and a loop of known length compiles to straight code.
-    return _greatest(values, 4) if len(values) == 4 else _greatest(values, len(values))
+    return _maximum(values, 4) if len(values) == 4 else _maximum(values, len(values))
 
 
 @kernel
-def _greatest(values: Array, count: int) -> tuple[int, float, int]:
-    top, best, ties = values[0], 0, 0
+def _maximum(values: Array, count: int) -> float:
+    top = values[0]
     for a in range(1, count):
         top = max(top, values[a])
+    return float(top)
+
+
+@kernel
+def _first_of(values: Array, top: float, count: int) -> tuple[int, int]:
+    """The first action with this value, and how many have it."""
+    first, ties = 0, 0
     for a in range(count - 1, -1, -1):
-        best, ties = a if values[a] == top else best, ties + (values[a] == top)
-    return best, top, ties
+        first, ties = a if values[a] == top else first, ties + (values[a] == top)
+    return first, ties
+
+
+@kernel
+def argmax(values: Array, rng: Random) -> tuple[int, int]:
+    """A best action, and whether it was a tie. Ties are broken at random, or a blank table would never move."""
+    top = maximum(values)
+    best, ties = _first_of(values, top, 4) if len(values) == 4 else _first_of(values, top, len(values))
+    if ties < 2:
+        return best, GREEDY
+    pick = rng.below(ties)
+    for a in range(len(values)):
+        pick -= values[a] == top
+        if pick < 0:
+            return a, TIED
+    return best, TIED
+
+
+@kernel
+def draw(chances: Array, rng: Random) -> int:
+    left, action, last = rng.uniform(), 0, 0
+    for a in range(len(chances)):
+        left -= chances[a]
+        action, last = action + (left >= 0), a if chances[a] > 0 else last
+    return min(action, last)
+
+
+@kernel
+def follow(chances: Array, rng: Random, tape: Tape) -> int:
+    """This step's action, drawn from π(·|s)."""
+    tape.now.choice = GIVEN
+    return draw(chances, rng)
 
 
 @compiled
-class Exploration(NamedTuple):
+class EpsilonGreedy(NamedTuple):
+    schedule: Schedule
     rng: Random
-    end: float
-    slope: float
-    steps: float
 
-    def epsilon(self, step: float) -> float:
-        """ε for the step with this number, from 1."""
-        return self.end + self.slope * max(self.steps - step + 1, 0.0)
-
-    def epsilon_greedy(self, values: Array, epsilon: float) -> tuple[int, int]:
-        """An action, and how it was chosen. Ties are broken at random, or a blank table would never move."""
-        best, top, ties = greatest(values)
-        if self.rng.uniform() < epsilon:
-            return self.rng.below(len(values)), EXPLORING
-        if ties < 2:
-            return best, GREEDY
-        pick = self.rng.below(ties)
-        for a in range(len(values)):
-            pick -= values[a] == top
-            if pick < 0:
-                return a, TIED
-        return best, TIED
+    def pick(self, values: Array, ε: float) -> tuple[int, int]:
+        """An action, and how it was chosen."""
+        if self.rng.uniform() >= ε:
+            return argmax(values, self.rng)
+        action = self.rng.below(len(values))
+        while values[action] == FORBIDDEN and maximum(values) > FORBIDDEN:
+            action = self.rng.below(len(values))
+        return action, EXPLORING
 
     def act(self, values: Array, tape: Tape) -> int:
-        """Choose this step's action ε-greedily, and write down how."""
-        tape.now.epsilon = self.epsilon(tape.now.step)
-        tape.plot(EPSILON, tape.now.epsilon)
-        action, tape.now.choice = self.epsilon_greedy(values, tape.now.epsilon)
+        """This step's action. It is the one that `plan` chose, if it did."""
+        now = tape.now
+        now.epsilon = self.schedule.at(tape.clock.steps)
+        tape.plot(EPSILON, now.epsilon)
+        if now.next_action == NO_ACTION:
+            action, now.choice = self.pick(values, now.epsilon)
+        else:
+            action, now.choice, now.next_action = int(now.next_action), now.next_choice, NO_ACTION
         return action
 
     def plan(self, next_values: Array, tape: Tape) -> int:
-        """Choose the next step's action now, as Sarsa must, and keep it in the PLAN columns."""
-        action, tape.extra[1] = self.epsilon_greedy(next_values, tape.now.epsilon)
-        tape.extra[0] = action
+        """Choose the next step's action now, as Sarsa must."""
+        action, tape.now.next_choice = self.pick(next_values, tape.now.epsilon)
+        tape.now.next_action = action
         return action
 
-    def act_as_planned(self, values: Array, tape: Tape) -> int:
-        if tape.now.t == 1:
-            return self.act(values, tape)
-        tape.now.epsilon, tape.now.choice = self.epsilon(tape.now.step), tape.extra[1]
-        tape.plot(EPSILON, tape.now.epsilon)
-        return int(tape.extra[0])
-
-    def follow(self, chances: Array) -> tuple[int, int]:
-        """An action drawn from a given policy."""
-        draw, action = self.rng.uniform(), 0
-        for a in range(len(chances) - 1):
-            draw -= chances[a]
-            action += draw >= 0
-        return action, GIVEN
-
-
-def exploration(settings: ExplorationSettings, rng: Random) -> Exploration:
-    steps = float(settings.epsilon_steps)
-    return Exploration(rng, settings.epsilon_end, (settings.epsilon - settings.epsilon_end) / steps, steps)
+    def expected(self, values: Array, ε: float) -> float:
+        """Σ π(a|s)·Q(s,a)"""
+        total, allowed = 0.0, 0
+        for a in range(len(values)):
+            if values[a] != FORBIDDEN:
+                total, allowed = total + values[a], allowed + 1
+        return ε * total / allowed + (1 - ε) * maximum(values)

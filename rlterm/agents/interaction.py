@@ -1,93 +1,128 @@
-"""The agent-environment loop (Sutton and Barto, figure 3.1), for every agent that learns step by step."""
+"""The agent-environment loop (Sutton and Barto, figure 3.1), for every agent that learns step by step.
+
+A learner has `choose(S, tape)` and `learn(S, A, R, S_next, terminated, tape)`. An encoder's `encode(observation)`
+makes the S that they get: a state's number, or its features. The world or the learner may call back into Python.
+"""
 
 from abc import abstractmethod
-from typing import Any
+from typing import Any, NamedTuple
 
-from rlterm.agents.base import NO_ACTION, Agent
-from rlterm.agents.exploration import PLAN
+import numpy as np
+
+from rlterm.agents.base import Agent
+from rlterm.agents.parts import Parts
 from rlterm.core.arrays import Array, State, fill, nested, part, require_indices
-from rlterm.core.compiled import interpreted, kernel
+from rlterm.core.compiled import compiled, kernel
 from rlterm.core.figures import Figure
-from rlterm.core.tape import BY_USER, CHOICES, Tape
+from rlterm.core.random import derive, generator
+from rlterm.core.tape import BY_USER, Tape
+from rlterm.envs.gym_world import GymWorld
 from rlterm.envs.task import Task
-from rlterm.envs.worlds import GymWorld, World
 
 
 @kernel
-def interact(steps: int, forced: int, world: World, learner: Any, tape: Tape) -> None:
-    """Compiled for each world and learner. With a Gymnasium world it runs as it stands, around the two below."""
+def interact(steps: int, world: Any, encoder: Any, learner: Any, tape: Tape, by_user: bool, action: Any) -> None:
+    now, S = tape.now, encoder.encode(world.observation)
     for _ in range(steps):
-        reward, terminated, truncated = world.step(_choose(learner, world.observation, forced, tape))
-        stop = _learn(learner, world.observation, reward, terminated, truncated, tape)
-        if terminated or truncated:
+        tape.begin()
+        tape.note_observation(world.observation)
+        A = learner.choose(S, tape)
+        if by_user:
+            A, now.choice = action, BY_USER
+        tape.note_action(A)
+
+        R, terminated, truncated = world.step(A)
+        now.reward, now.next_state, now.terminated, now.truncated = R, world.observation.flat[0], terminated, truncated
+        S_next = encoder.encode(world.observation)
+        learner.learn(S, A, R, S_next, terminated, tape)
+
+        S = S_next
+        if now.terminated or now.truncated:
             world.reset()
-        if stop:
+            S = encoder.encode(world.observation)
+        if tape.commit():
             break
 
 
 @kernel
-def _choose(learner: Any, observation: Array, forced: int, tape: Tape) -> int:
-    tape.begin()
-    tape.now.state = observation[0]
-    action: int = learner.choose(observation, tape)
-    if forced != NO_ACTION:
-        action, tape.now.choice = forced, BY_USER
-    tape.now.action = action
-    return action
+def play(steps: int, world: Any, actor: Any) -> float:
+    """The mean return of whole episodes that last at least `steps` in all. An actor has `act_on(observation)`."""
+    total, episodes = 0.0, 0
+    while steps > 0 or not episodes:
+        ended = False
+        while not ended:
+            reward, terminated, truncated = world.step(actor.act_on(world.observation))
+            total, steps, ended = total + reward, steps - 1, terminated or truncated
+        world.reset()
+        episodes += 1
+    return total / episodes
 
 
-@kernel
-def _learn(learner: Any, observation: Array, reward: float, terminated: bool, truncated: bool, tape: Tape) -> bool:
-    now = tape.now
-    now.reward, now.next_state, now.terminated, now.truncated = reward, observation[0], terminated, truncated
-    learner.learn(observation, tape)
-    return tape.commit()
+@compiled
+class StateNumber(NamedTuple):
+    place: int = 0
+
+    def encode(self, observation: Array) -> int:
+        return int(observation.flat[0])
 
 
 class Interacting(Agent):
-    """An agent made of one world and a learner that has `choose` and `learn`."""
+    """An agent made of one world, a learner, and the arrays that it was told to `keep`."""
 
-    def __init__(self, task: Task, settings: Any, seed: int) -> None:
+    def __init__(self, task: Task, settings: Any, seed: int, starts: Array | None = None) -> None:
         super().__init__(task, settings, seed)
-        self.world = task.world(seed)
+        self.world, self.rng = task.world(seed, starts), generator(seed, "agent")
+        self.kept: State = {"rng": self.rng.word}
+        self._bounds: dict[str, int] = {}
 
-    def learner(self) -> Any:
-        """The compiled learner for the current settings, over this agent's arrays."""
-        raise NotImplementedError
+    def keep(self, name: str, array: Array, below: int | None = None) -> Array:
+        """Make an array part of the saved state. One that holds indices says what they must be `below`."""
+        self.kept[name] = array
+        if below is not None:
+            self._bounds[name] = below
+        return array
 
     @abstractmethod
-    def memory(self) -> State:
-        """Those arrays."""
+    def learner(self) -> Any:
+        """The compiled learner for the current settings, over this agent's arrays."""
 
-    def run(self, steps: int, action: int) -> None:
-        if isinstance(self.world, GymWorld):
-            with self.world.running():
-                interpreted(interact)(steps, action, self.world, self.learner(), self.tape)
-        else:
-            interact(steps, action, self.world, self.learner(), self.tape)
+    def encoder(self) -> Any:
+        return StateNumber()
 
-    def arrays(self) -> State:
-        return {**self.memory(), **nested("world", self.world.state())}
+    def advance(self, steps: int, action: Any = None) -> None:
+        blank = np.zeros(size) if (size := self.task.actions.size) else 0
+        with self.world.running() as world:
+            forced = action is not None, blank if action is None else action
+            interact(steps, world, self.encoder(), self.learner(), self.tape, *forced)
 
-    def load(self, state: State) -> None:
+    def state(self) -> State:
+        return {**self.kept, **nested("world", self.world.state())}
+
+    def restore(self, state: State) -> None:
         self.world.restore(part("world", state))
-        self.load_memory(state)
+        fill(self.kept, state)
+        for name, bound in self._bounds.items():
+            require_indices(self.kept[name], bound, f"an entry of {name}")
         if self.task.states:
             require_indices(self.world.observation, self.task.states, "the observation")
-        if self.operands[:2] == PLAN:
-            require_indices(self.tape.extra[:2], (len(self.task.actions), len(CHOICES)), "the planned action")
-        if self.obstacle():  # the world has begun a new episode
+        require_indices(np.array(self.tape.now.t), 2**53, "the episode's length")
+        if self._restarted():
             self.tape.now.truncated = 1
 
-    def load_memory(self, state: State) -> None:
-        fill(self.memory(), state)
+    def parts(self) -> Parts:
+        return Parts(scene=self._scene, world=self.world, inexact=self._inexact, restarted=self._restarted())
 
-    def here(self) -> int:
-        return int(self.world.observation[0])
+    def trial(self, actor: Any, steps: int) -> float:
+        """An actor's mean return in a world of its own, with the same luck each time."""
+        with self.task.world(derive(self.seed, "trial")).running() as world:
+            return play(steps, world, actor)
 
-    def obstacle(self) -> str:
-        return self.world.obstacle() if isinstance(self.world, GymWorld) else ""
+    def _inexact(self) -> str:
+        return self.world.why_inexact() if isinstance(self.world, GymWorld) else ""
 
-    def scene(self) -> Figure:
+    def _restarted(self) -> str:
+        return self.world.why_restarted if isinstance(self.world, GymWorld) else ""
+
+    def _scene(self) -> Figure:
         env = self.world.env if isinstance(self.world, GymWorld) else None
         return self.task.scene(self.world.observation.copy(), env)

@@ -7,6 +7,7 @@ import numpy as np
 
 from rlterm.core.arrays import Array
 from rlterm.core.errors import Error
+from rlterm.core.settings import real
 from rlterm.core.words import parse_value
 from rlterm.envs import exact
 from rlterm.envs.task import Task
@@ -16,15 +17,17 @@ class Policy:
     """Greedy on `values_of(observation)`. Subclasses may decide otherwise, and remember an episode."""
 
     label = "greedy policy"
+    finished = False  # whether it has no more to do in this episode, as at the end of a route
+    seed: int | None = None  # if it holds only for episodes that are reset with this
     values: Array | None = None  # behind the latest decision
 
     def __init__(self, task: Task, values_of: Callable[[Any], Array] | None = None) -> None:
         self.task, self._values_of = task, values_of
 
-    def __call__(self, observation: Any) -> int:
+    def __call__(self, observation: Any) -> Any:
         return self.task.actions.to_env(self.decide(observation))
 
-    def decide(self, observation: Any) -> int:
+    def decide(self, observation: Any) -> Any:
         assert self._values_of
         self.values = self._values_of(observation)
         return int(np.argmax(self.values))
@@ -59,12 +62,11 @@ class TablePolicy(Policy):
 
 
 class GivenPolicy(Policy):
-    """The policy whose values a prediction method estimates."""
+    """One that draws each action by its chance in the state."""
 
-    label = "given policy"
-
-    def __init__(self, task: Task, chances: Array, seed: int) -> None:
+    def __init__(self, task: Task, chances: Array, seed: int, label: str = "given policy") -> None:
         super().__init__(task)
+        self.label = label
         self._chances, self._rng = chances, np.random.default_rng(seed)
 
     def decide(self, observation: Any) -> int:
@@ -76,16 +78,34 @@ class GivenPolicy(Policy):
 
 
 def given_chances(task: Task, policy: str, gamma: float) -> Array:
-    """Read a `policy` setting: random, optimal, or one action for each state, as in 0,3,3,3."""
-    choices = np.eye(len(task.actions))
+    """Read a `policy` setting: random, optimal, or for each state an action or its chances, as in 0,3,0.2/0.8."""
+    certain = np.eye(len(task.actions))
     if policy.lower() == "random":
-        return np.full((task.states or 1, len(choices)), 1 / len(choices))
+        allowed = np.ones((task.states or 1, len(certain))) if task.allowed is None else task.allowed
+        return np.asarray(allowed / allowed.sum(axis=1, keepdims=True))
     if policy.lower() == "optimal":
         if task.model is None or (v := exact.state_values(task.model, gamma)) is None:
             raise Error(f"policy=optimal needs a model that can be solved, and {task.title} gives none.")
-        return np.asarray(choices[exact.best_actions(task.model, exact.action_values(task.model, v, gamma), gamma)])
-    actions = policy.strip("[]() ").split(",")
-    if len(actions) != task.states:
-        listed = f", or {task.states} actions with commas between" if task.states else ""
+        return np.asarray(certain[exact.best_actions(task.model, exact.action_values(task.model, v, gamma), gamma)])
+    entries = policy.strip("[]() ").split(",")
+    if len(entries) != task.states:
+        listed = f", a function, or {task.states} actions with commas between" if task.states else ""
         raise Error(f"policy must be random, optimal{listed}; {policy[:60]!r} is not.")
-    return np.asarray(choices[[task.actions.parse(parse_value(action.strip())) for action in actions]])
+    read = {entry: _chances(task, entry.strip()) for entry in set(entries)}
+    return np.array([read[entry] for entry in entries])
+
+
+def _chances(task: Task, entry: str) -> Array:
+    if "/" not in entry:
+        return np.asarray(np.arange(len(task.actions)) == task.actions.parse(parse_value(entry)), float)
+    chances = np.array([real("each chance of a policy", parse_value(each), 0, 1) for each in entry.split("/")])
+    if len(chances) != len(task.actions) or abs(chances.sum() - 1) > 1e-4:
+        raise Error(f"a policy's chances must be one for each of {len(task.actions)} actions and sum to 1: {entry}")
+    return np.asarray(chances / chances.sum())
+
+
+def importance_ratios(target: Array, behaviour: Array) -> Array:
+    """ρ = π(a|s) / b(a|s)"""
+    if (target[behaviour == 0] > 0).any():
+        raise Error("the behaviour must give some chance to every action that the policy can take.")
+    return np.asarray(np.divide(target, behaviour, out=np.zeros_like(target), where=behaviour > 0))

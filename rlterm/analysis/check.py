@@ -10,7 +10,9 @@ import numpy as np
 from rlterm import catalog
 from rlterm.agents.base import Agent
 from rlterm.agents.custom import Custom
-from rlterm.agents.tabular.control import Control, update_numbers
+from rlterm.agents.story import entry as entry_name
+from rlterm.agents.story import update_numbers
+from rlterm.agents.tabular.table import TabularControl
 from rlterm.core import tape
 from rlterm.core.errors import Error
 from rlterm.core.figures import Explanation
@@ -49,7 +51,7 @@ class Checker:
         self.user = type(agent)(agent.task, agent.settings, agent.seed)
         if self.user.q is None:
             raise Error("`check` needs the agent's table as self.q, indexed by state and action.")
-        self.reference: Control = cls(self.task, cls.settings_class(), 0)  # type: ignore[assignment]
+        self.reference: TabularControl = cls(self.task, cls.settings_class(), 0)  # type: ignore[assignment]
         self._rng = np.random.default_rng(0)
 
     def run(self) -> Difference | None:
@@ -117,17 +119,23 @@ class Checker:
         following, theirs, now = reference.q[next_state].copy(), self.user.entry(s, a), reference.tape.now
         target = reference.q[s, a] + (theirs - reference.q[s, a]) / (self._alpha or 1)
         used = [b for b, value in enumerate(following) if self._close(target, reward + self._gamma * value)]
+        reference.tape.begin()
         for name, value in (*transition._asdict().items(), ("epsilon", epsilon), ("choice", tape.GIVEN)):
             now[name] = value
         if self.rule == "sarsa":  # the next action is the user's; after a time-out it is never taken, so any will do
-            reference.tape.extra[0] = next_action = used[0] if truncated and used else next_action
-            reference.table().back_up(following[next_action], reference.tape)
+            now.next_action = next_action = used[0] if truncated and used else next_action
+            before, bootstrap = reference.q[s, a], 0.0 if transition.terminated else following[next_action]
+            error = reward + self._gamma * bootstrap - before
+            reference.q[s, a] += self._alpha * error
+            alpha, gamma = float(self._alpha), float(self._gamma)
+            reference.tape.record(s, a, before, reference.q[s, a], alpha, error, float(reward), gamma, bootstrap)
         else:
-            reference.learner().learn(np.array([next_state]), reference.tape)
-        if math.isclose(theirs, now.after, rel_tol=1e-5, abs_tol=1e-6):
+            reference.learner().learn(s, a, float(reward), next_state, bool(transition.terminated), reference.tape)
+        reference.tape.commit()
+        if math.isclose(theirs, reference.q[s, a], rel_tol=1e-5, abs_tol=1e-6):
             reference.q[s, a] = theirs
             return None
-        ours = reference.explain(tape.Row(now.copy(), reference.tape.extra.copy()))
+        ours = reference.explain(reference.recording.latest(1)[0])
         return self._difference(transition, ours, theirs, target, used, following)
 
     def _close(self, a: float, b: float) -> bool:
@@ -137,11 +145,11 @@ class Checker:
         self, transition: Transition, ours: Explanation, value: float, target: float, used: list[int], following: Any
     ) -> Difference:
         """Work out which target the user's rule must have had."""
-        reward, entry = transition.reward, self.reference.entry(transition.state, transition.action)
+        reward, entry = transition.reward, entry_name(self.task, transition.state, transition.action)
         rule, numbers, cause = "target", term(target), "Your target is none of the usual ones."
         if used and not (transition.terminated and self._close(target, reward)):
             best = following[used[0]] == following.max()
-            pair = self.reference.entry(transition.next_state, used[0])
+            pair = entry_name(self.task, transition.next_state, used[0])
             rule = "r + γ·" + (f"max Q({self.task.describe(transition.next_state)},·)" if best else pair)
             numbers = f"{term(reward)} + {term(self._gamma)}·{term(following[used[0]])}"
             cause = "You bootstrap from the best next action: that is Q-learning."
@@ -160,7 +168,7 @@ class Checker:
         theirs = dataclasses.replace(
             ours,
             rule=f"{entry} ← {entry} + α·[ {rule} − {entry} ]",
-            numbers=update_numbers(self.reference.tape.now, numbers),
+            numbers=update_numbers(self.reference.recording.last_update(), numbers),
             result=value,
         )
         return Difference(theirs, ours, cause)

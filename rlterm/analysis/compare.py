@@ -7,12 +7,13 @@ from typing import Any
 import numpy as np
 
 from rlterm.agents.base import Agent
-from rlterm.agents.tabular import tables
 from rlterm.core.arrays import Array
 from rlterm.core.figures import Board, Chart, Figure, Note, Sheet, Stack, Tone
 from rlterm.core.usercode import blamed
 from rlterm.core.words import number
 from rlterm.envs.task import Task
+from rlterm.envs.truth import live_states
+from rlterm.panels import curves_of
 
 _LISTED = 8
 _PLAYED = 300  # steps over which policies without a table are compared
@@ -21,14 +22,16 @@ _PLAYED = 300  # steps over which policies without a table are compared
 def curves(agents: Mapping[str, Agent], marks: list[tuple[int, str]]) -> Figure:
     """The first run's main curve, for every run that has one of that name."""
     first = next(iter(agents.values()))
-    name = first.curves()[0].name
+    shared = [{each.name for each in curves_of(agent)} for agent in agents.values()]
+    names = [each.name for each in curves_of(first)]
+    name = next((name for name in names[:2] if all(name in each for each in shared)), names[0])
     series = [
         dataclasses.replace(each, name=run)
         for run, agent in agents.items()
-        for each in agent.curves()
+        for each in curves_of(agent)
         if each.name == name
     ]
-    return Chart(series, marks, f"{first.unit}s", title=name)
+    return Chart(series, marks, f"{first.layout.unit}s", title=name)
 
 
 def differences(descriptions: Mapping[str, Mapping[str, Any]]) -> Figure:
@@ -74,9 +77,10 @@ def _over_states(task: Task, agents: Mapping[str, Agent], actions: Array) -> Fig
     """Actions that an agent values equally are no disagreement."""
     agreed = np.ones((task.states, len(task.actions)), bool)
     for agent, chosen in zip(agents.values(), actions, strict=True):
-        q = np.eye(len(task.actions))[chosen] if agent.q is None else agent.q
+        q = (tables := agent.parts().tables) and tables().q
+        q = np.eye(len(task.actions))[chosen] if q is None else q
         agreed &= q >= q.max(axis=1, keepdims=True) - 1e-9
-    states = np.arange(task.states) if task.model is None else tables.reachable(task)
+    states = live_states(task)
     split = states[~agreed[states].any(axis=1)]
     parts: list[Figure] = []
     if len(split) and (grid := task.grid(int(split[0]))):

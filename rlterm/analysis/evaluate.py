@@ -3,7 +3,6 @@
 import math
 from collections.abc import Callable
 from dataclasses import dataclass, field
-from functools import lru_cache
 
 import numpy as np
 
@@ -13,6 +12,7 @@ from rlterm.core.random import derive
 from rlterm.core.usercode import blamed
 from rlterm.envs import exact
 from rlterm.envs.task import Task
+from rlterm.envs.truth import best_possible
 
 
 @dataclass(repr=False)
@@ -27,6 +27,7 @@ class Scores:
     exact_unlimited: float | None = None
     best: float | None = None
     best_unlimited: float | None = None
+    baselines: dict[str, float] = field(default_factory=dict)  # published scores, such as a human's
     returns: list[float] = field(default_factory=list)
 
 
@@ -51,25 +52,24 @@ def interval(returns: Array) -> tuple[float, float]:
     return mean - half, mean + half
 
 
-@lru_cache(maxsize=2)
-def best_possible(task: Task) -> float | None:
-    """The best expected return within the step limit."""
-    return None if task.model is None else exact.return_within(task.model, task.limit)
-
-
 def play(task: Task, policy: Policy, episodes: int, seed: int, progress: Callable[[int], None]) -> Array:
     """Each episode's return. `progress` hears, every so often, how many are done."""
     returns = np.zeros(episodes)
     with blamed(task.title), task.make() as env:
         for episode in range(episodes):
-            observation, _ = env.reset(seed=None if episode else derive(seed, "evaluate") >> 33)
+            usual = None if episode else derive(seed, "evaluate") >> 33
+            observation, _ = env.reset(seed=usual if policy.seed is None else policy.seed)
             policy.reset()
             total, t, ended = 0.0, 0, False
             while not ended:
                 if t % 64 == 0:
                     progress(episode)
                 observation, reward, terminated, truncated, _ = env.step(policy(observation))
-                total, t, ended = total + task.discount**t * float(reward), t + 1, terminated or truncated
+                total, t, ended = (
+                    total + task.discount**t * float(reward),
+                    t + 1,
+                    terminated or truncated or policy.finished,
+                )
             returns[episode] = total
     return returns
 
@@ -77,7 +77,7 @@ def play(task: Task, policy: Policy, episodes: int, seed: int, progress: Callabl
 def evaluate(task: Task, policy: Policy, episodes: int, seed: int, progress: Callable[[int], None]) -> Scores:
     returns = play(task, policy, episodes, seed, progress)
     scores = Scores(policy.label, task.score, float(returns.mean()), interval(returns), episodes, task.limit)
-    scores.returns = returns.tolist()
+    scores.returns, scores.baselines = returns.tolist(), dict(task.baselines)
     if task.model is not None and (chances := policy.chances()) is not None:
         scores.exact = exact.return_within(task.model, task.limit, chances)
         scores.exact_unlimited = exact.return_unlimited(task.model, chances)

@@ -54,7 +54,7 @@ def _arguments(viewer: Viewer, name: str, earlier: list[str], word: str) -> Iter
         "show": () if earlier else panels.available(session),
         "tune": [f"{setting}=" for setting, rule in session.settings.rules().items() if not rule.fixed],
         "act": session.task.actions,
-        "break": session.agent.columns(),
+        "break": session.columns(),
         "export": files,
     }
     return options.get(name, ())

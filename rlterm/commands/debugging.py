@@ -25,7 +25,7 @@ def back(viewer: Viewer, count: int | None = None) -> Shown | None:
         count = mode.timeline.steps_back(mode.index) if isinstance(mode, Scrubbing) else 1
     session = viewer.take_over()
     session.back(count)
-    unit = session.agent.unit
+    unit = session.unit
     return (
         None
         if viewer.kind == "app"

@@ -8,10 +8,11 @@ from typing import Any
 from rlterm.commands.table import command
 from rlterm.commands.viewer import Redirect, Viewer
 from rlterm.core.errors import Error, find, spelling
+from rlterm.core.figures import Note
 from rlterm.session import Session
 from rlterm.session.setup import split_env_args
 from rlterm.store import lock, places
-from rlterm.views import Shown, message
+from rlterm.views import Shown, View, message
 
 
 def _make_room(viewer: Viewer, *words: object) -> None:
@@ -49,9 +50,8 @@ def new(viewer: Viewer, env: str, algo: str, /, **settings: Any) -> Shown:
     workspace.take(session, *workspace.reserve(name, session.task.name.rpartition(":")[2].rpartition("/")[2]))
     gamma = f", gamma {session.settings.gamma:g}" if hasattr(session.settings, "gamma") else ""
     facts = session.task.facts().replace(" · ", ", ")
-    return message(
-        f"{workspace.path.stem}: {Path(session.algo).name} on {session.task.title}{facts and ', '}{facts}{gamma}"
-    )
+    told = f"{workspace.path.stem}: {Path(session.algo).name} on {session.task.title}{facts and ', '}{facts}{gamma}"
+    return View(Note([told, *((notice, "dim") for notice in session.notices)]))
 
 
 @command("sessions", "NAME [trust]")
@@ -88,10 +88,8 @@ def open_(viewer: Viewer, name: str, trust: object = False) -> Shown:
             raise
         workspace.take(session, path, held, save=False)
         told = f"Opened {path.stem}"
-    obstacle = session.agent.obstacle()
-    return message(
-        f"{told}, at {session.agent.unit} {session.steps:,}.{obstacle and f' A new episode begins: {obstacle}.'}"
-    )
+    reason = session.agent.parts().restarted or session.agent.parts().inexact()
+    return message(f"{told}, at {session.unit} {session.steps:,}.{reason and f' A new episode begins: {reason}.'}")
 
 
 @command("sessions", "[NAME] [overwrite]")
@@ -141,7 +139,7 @@ def fork(viewer: Viewer, name: str | None = None) -> Shown:
             held.release()
         raise
     workspace.take(twin, path, held)
-    return message(f"Now in {path.stem}, a copy of {original} at {twin.agent.unit} {twin.steps:,}.")
+    return message(f"Now in {path.stem}, a copy of {original} at {twin.unit} {twin.steps:,}.")
 
 
 @command("sessions", "FILE [WHAT] [overwrite]")

@@ -7,7 +7,7 @@ from rlterm.commands.table import COMMANDS, GROUPS, command
 from rlterm.commands.viewer import Viewer
 from rlterm.core.errors import find
 from rlterm.core.figures import Figure, Note, Phrase, Sheet, Stack
-from rlterm.core.tape import COLUMNS
+from rlterm.core.tape import TRANSITION, UPDATE
 from rlterm.envs.registry import SHORT_NAMES
 from rlterm.session import panels
 from rlterm.views import Shown, View
@@ -39,7 +39,7 @@ def _appendix(viewer: Viewer, name: str) -> list[Figure]:
     if name == "show":
         return [_glossary({name: panels.summary(panel) for name, panel in panels.available(session).items()})]
     if name == "break":
-        return [_glossary({name: COLUMNS.get(name, "") for name in session.agent.columns()})]
+        return [_glossary({name: (TRANSITION | UPDATE).get(name, "") for name in session.columns()})]
     if name == "act":
         return [Note([f"Actions: {', '.join(f'{a} {name}' for a, name in enumerate(session.task.actions))}"])]
     return [panels.settings(session)] if name == "tune" else []

@@ -34,7 +34,7 @@ def keys(viewer: Viewer) -> list[Key]:
         return touring + list(usual.values())
     if workspace.job:
         usual["t"] = ("t", "pause", "pause")
-    if workspace.current.agent.unit == "simulation":
+    if workspace.current.unit == "simulation":
         usual["m"] = ("m", "move", "move")
     main = [usual.pop(key) for key in "smbetwp"] + [("tab", "show next", "panels"), ("c", "show chart", "")]
     main += [*usual.values(), *((arrow, f"scroll {arrow}", "") for arrow in _ARROWS)]

@@ -53,22 +53,27 @@ def act(viewer: Viewer, action: str) -> Shown | None:
     return View(Stack([game.scene(), Note([game.summary()])])) if viewer.kind == "script" else None
 
 
-@command("learn", "[STEPS] [seconds=T]", key="t")
-def train(viewer: Viewer, steps: int | None = None, *, seconds: float | None = None) -> Shown | None:
+@command("learn", "[STEPS] [episodes=N] [seconds=T]", key="t")
+def train(
+    viewer: Viewer, steps: int | None = None, *, episodes: int | None = None, seconds: float | None = None
+) -> Shown | None:
     """Train in the background.
 
-    It takes the default budget, or STEPS more, or T seconds. Training goes on when you leave or the connection drops.
+    It takes the default budget, or STEPS more, or N episodes, or T seconds.
+    Training goes on when you leave or the connection drops.
     """
     workspace, session = viewer.workspace, viewer.session
-    job = Training(session, steps, seconds)
-    session.advance(0)  # refuse now, rather than later, a table that holds a NaN
+    job = Training(session, steps, seconds, episodes)
+    session.require_sound()  # refuse now, rather than later, a table that holds a NaN
     workspace.job, workspace.job_error = job, ""
     if viewer.kind == "app":
         return None
-    amount = plural(job.goal - session.steps, session.agent.unit) if seconds is None else duration(seconds)
+    amount = plural(job.goal - session.steps, session.unit) if seconds is None else duration(seconds)
+    if episodes is not None:
+        amount = plural(episodes, session.agent.layout.lap)
     return message(
         "Training until it converges."
-        if session.agent.settles and not (steps or seconds)
+        if session.agent.parts().settles and not (steps or seconds or episodes)
         else f"Training for {amount}."
     )
 
@@ -77,7 +82,7 @@ def train(viewer: Viewer, steps: int | None = None, *, seconds: float | None = N
 def pause(viewer: Viewer) -> Shown:
     """Stop training, and save."""
     viewer.workspace.pause()
-    return message(f"Paused at {viewer.session.agent.unit} {viewer.session.steps:,}.")
+    return message(f"Paused at {viewer.session.unit} {viewer.session.steps:,}.")
 
 
 @command("learn")

@@ -5,6 +5,7 @@ from pathlib import Path
 from rlterm.commands.viewer import Viewer
 from rlterm.core.figures import Phrase
 from rlterm.core.words import brief, number, plural
+from rlterm.panels import curves_of
 from rlterm.views import Line
 from rlterm.views.canvas import DIM, fitted, length, span
 from rlterm.views.plots import spark
@@ -16,7 +17,7 @@ def header(viewer: Viewer, width: int) -> Line:
     brand: Line = [(" rlterm ", "bold reverse"), (" ", "")]
     if session is None:
         return fitted([*brand, span((viewer.busy or "no session", "dim"))], width)
-    job, unit = workspace.job, session.agent.unit
+    job, unit = workspace.job, session.unit
     state: Phrase = ("training", "good") if job else "paused"
     saved: Phrase = (
         ("SAVE FAILED", "bad") if workspace.save_error else ("unsaved" if workspace.unsaved else "saved", "dim")
@@ -32,7 +33,7 @@ def header(viewer: Viewer, width: int) -> Line:
         (0, (viewer.busy, "accent") if viewer.busy else state),
         (2, job.progress() if job else ""),
         (1, f"{unit} {steps}"),
-        (7, (plural(session.episodes, session.agent.lap), "dim")),
+        (7, (plural(session.episodes, session.agent.layout.lap), "dim")),
         (2, (plural(len(session.breakpoints), "break") * bool(session.breakpoints), "accent")),
         (0 if workspace.save_error else 8 if job else 4, saved),
     ]
@@ -59,7 +60,7 @@ def progress(viewer: Viewer, width: int) -> Line:
         ("░" * (size - filled), DIM),
     ]
     line.append((f" {job.progress() if job else 'paused'} ", ""))
-    if (curve := session.agent.curves()[0]).steps.size:
+    if (curve := curves_of(session.agent)[0]).steps.size:
         name, value = span((f"{curve.name} ", "dim")), (f" {number(curve.recent())}", "bold")
         columns = min(40, width - length([*line, name]) - 10)
         line += [name, (spark(curve, columns)[0][0], "green"), value] if columns > 3 else []

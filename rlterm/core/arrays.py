@@ -1,6 +1,6 @@
 """Named arrays, the form in which every run's state is kept."""
 
-from collections.abc import Mapping
+from collections.abc import Iterable, Mapping
 from typing import Any, TypeAlias
 
 import numpy as np
@@ -23,10 +23,13 @@ def part(prefix: str, state: Mapping[str, Array]) -> State:
 
 
 def fill(live: Mapping[str, Array], saved: Mapping[str, Array]) -> None:
-    """Copy saved arrays into the live ones of the same name, shape and type."""
+    """Copy saved arrays into the live ones of the same name, shape and type.
+
+    One that was not saved stays as it is, so a later release can add arrays. A file lists its own, so none gets lost.
+    """
     for name, array in live.items():
         if name not in saved:
-            raise DamagedError(f"the array {name} is missing")
+            continue
         if (saved[name].shape, saved[name].dtype) != (array.shape, array.dtype):
             found = f"{saved[name].dtype}{list(saved[name].shape)}"
             raise DamagedError(f"the array {name} is {found}, not {array.dtype}{list(array.shape)}")
@@ -42,6 +45,15 @@ def read_only(copy: Array) -> Array:
     """For a table worked out from what the agent keeps: an edit to it would be lost, so it is refused."""
     copy.flags.writeable = False
     return copy
+
+
+def names_of(names: Iterable[str]) -> Array:
+    """Names as an array, to be saved beside the table whose columns they are."""
+    return np.frombuffer("\0".join(names).encode(), np.uint8)
+
+
+def read_names(array: Array) -> tuple[str, ...]:
+    return tuple(array.tobytes().decode().split("\0"))
 
 
 def record(names: tuple[str, ...], cells: Array) -> Any:

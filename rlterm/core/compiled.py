@@ -8,7 +8,8 @@ from typing import Any, TypeVar, cast
 
 import numba
 from numba.core import event
-from numba.extending import overload_method, register_jitable
+from numba.core.typing import templates
+from numba.extending import infer_getattr, lower_builtin, overload, register_jitable
 
 from rlterm.core.cache import KernelCache
 
@@ -18,7 +19,7 @@ Class = TypeVar("Class", bound=type)
 # Kernels allocate nothing, so reference counts are off: they would cost more than a whole update.
 _OPTIONS = {"nogil": True, "_nrt": False, "error_model": "numpy", "forceinline": True}
 _MODULES: dict[str, str] = {}
-_METHODS: dict[str, dict[type, Any]] = {}
+_METHODS: dict[tuple[type, str], Any] = {}
 _COMPILING = event.TimingListener()
 event.register("numba:compiler_lock", _COMPILING)
 
@@ -35,7 +36,6 @@ def compiled(cls: Class) -> Class:
 
     A kernel that takes such a tuple is compiled once per class, with the methods inlined.
     Unlike numba's jitclass, and unlike passing functions, this hits the disk cache.
-    In kernels a method hides any named tuple's field of the same name, so keep the two kinds of name apart.
     """
     # Cached machine code is linked by class name, so two classes of one name could run each other's code.
     assert _MODULES.setdefault(cls.__name__, cls.__module__) == cls.__module__, f"{cls.__name__} is taken"
@@ -53,19 +53,47 @@ def uncompiled(method: Function) -> Function:
     return method
 
 
+@infer_getattr
+class _Methods(templates.AttributeTemplate):  # type: ignore[misc]
+    """Tells numba what `thing.name` is, where a `compiled` class has a method of that name."""
+
+    key = numba.types.BaseNamedTuple
+
+    def generic_resolve(self, owner: Any, name: str) -> Any:
+        if (method := _METHODS.get((owner.instance_class, name))) is None:
+            return None
+
+        class Call(templates.AbstractTemplate):  # type: ignore[misc]
+            key = _Methods, name
+
+            def generic(self, args: Any, keywords: Any) -> Any:
+                return (
+                    self.context.resolve_value_type(method).get_call_type(self.context, (owner, *args), {}).as_method()
+                )
+
+        return numba.types.BoundFunction(Call, owner)
+
+
 def _register(cls: type, name: str, method: Callable[..., Any]) -> None:
-    def select(self: Any, *args: Any) -> Any:
-        chosen = _METHODS[name].get(self.instance_class)
+    def call(context: Any, builder: Any, signature: Any, values: Any) -> Any:
+        function = context.typing_context.resolve_value_type(_METHODS[signature.args[0].instance_class, name])
+        code = context.get_function(function, function.get_call_type(context.typing_context, signature.args, {}))
+        context.add_linking_libs(getattr(code, "libs", ()))
+        return code(builder, values)
 
-        def call(self: Any, *args: Any) -> Any:
-            return chosen(self, *args)  # type: ignore[misc]
+    if not any(name == known for _, known in _METHODS):
+        lower_builtin((_Methods, name), numba.types.BaseNamedTuple, numba.types.VarArg(numba.types.Any))(call)
+    _METHODS[cls, name] = register_jitable(**_OPTIONS)(method)
 
-        call.__qualname__ = f"call_{name}"
-        return chosen and call
 
-    if name not in _METHODS:
-        overload_method(numba.types.BaseNamedTuple, name, jit_options=_OPTIONS)(select)
-    _METHODS.setdefault(name, {})[cls] = register_jitable(**_OPTIONS)(method)
+def as_vector(value: Any) -> Any:
+    """An array as it is, and a number as a sequence of one, so that a kernel can serve both."""
+    return value if hasattr(value, "__len__") else (value,)
+
+
+@overload(as_vector, jit_options=_OPTIONS)  # type: ignore[untyped-decorator]
+def _as_vector(value):  # type: ignore[no-untyped-def]  # numba wants the signature of the lambdas
+    return (lambda value: value) if isinstance(value, numba.types.Array) else (lambda value: (value,))
 
 
 def interpreted(function: Function) -> Function:

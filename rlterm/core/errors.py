@@ -15,6 +15,10 @@ class UntrustedError(Error):
     """A session that would run code which the user has not agreed to run."""
 
 
+class UnsuitableError(Error):
+    """Why an algorithm cannot run on a task, as the end of a sentence about it: "needs discrete states"."""
+
+
 class UserCodeError(Error):
     """An exception in the user's own agent or environment. The message holds their traceback."""
 

@@ -3,7 +3,7 @@
 import ctypes
 from typing import Any
 
-import llvmlite.binding  # type: ignore[import-untyped]
+import llvmlite.binding
 from numba import types
 
 LIBC = ctypes.CDLL(None)

@@ -5,6 +5,7 @@ import math
 import numbers
 from collections.abc import Mapping
 from dataclasses import dataclass
+from functools import cache
 from typing import TYPE_CHECKING, Any, Self, TypeVar
 
 from rlterm.core.errors import Error, find
@@ -20,6 +21,8 @@ class Rule:
     choices: tuple[str, ...] = ()
     fixed: bool = False
     follows: str = ""
+    scales: bool = False
+    restarts: str = ""
 
     @property
     def range(self) -> str:
@@ -38,13 +41,17 @@ def setting(
     choices: tuple[str, ...] = (),
     fixed: bool = False,
     follows: str = "",
+    scales: bool = False,
+    restarts: str = "",
 ) -> Value:
     """Declare a setting.
 
     A `fixed` one shapes the agent, so `tune` refuses it. One that `follows` another ends that one's
-    schedule: naming the other alone sets both, so `epsilon=0.1` means 0.1 from then on.
+    schedule: naming the other alone sets both, so `epsilon=0.1` means 0.1 from then on. One that
+    `scales` is a number of steps that keeps its share of the budget, unless it is named too. One that
+    `restarts` another is set to the step at which `tune` gives that other a new fall.
     """
-    rule = Rule(help, low, high, choices, fixed, follows)
+    rule = Rule(help, low, high, choices, fixed, follows, scales, restarts)
     return dataclasses.field(default=default, metadata={"rule": rule})
 
 
@@ -53,25 +60,36 @@ class Settings:
     budget: int = setting(1_000_000, "steps that `train` takes when given no number", 1, 10**15)
 
     @classmethod
+    @cache
     def rules(cls) -> dict[str, Rule]:
         return {field.name: field.metadata["rule"] for field in dataclasses.fields(cls)}
 
     def values(self) -> dict[str, Any]:
-        return dataclasses.asdict(self)
+        return dict(vars(self))
 
-    def changed(self, given: Mapping[str, object], running: bool = False) -> Self:
-        """These settings with the given ones checked and put in."""
+    def changed(self, given: Mapping[str, object], step: int | None = None) -> Self:
+        """These settings with the given ones checked and put in. `step` is how far the run is, if it has begun."""
         rules, old = self.rules(), self.values()
         new: dict[str, Any] = {}
         for typed, value in given.items():
             name = find(typed, rules, "setting")
             new[name] = checked(name, value, type(old[name]), rules[name])
-            if running and rules[name].fixed and new[name] != old[name]:
+            if step is not None and rules[name].fixed and new[name] != old[name]:
                 raise Error(f"{name} cannot change during a run. Start a new one with {name}={value}.")
         for name, rule in rules.items():
             if rule.follows in new:
                 new.setdefault(name, new[rule.follows])
+            if rule.scales and "budget" in new and not (rule.fixed and step is not None):
+                scaled = -(-old[name] * new["budget"] // old["budget"])
+                new.setdefault(name, int(min(scaled, rule.high)))
+            if step is not None and rule.restarts in new and new[rule.restarts] != new[f"{rule.restarts}_end"]:
+                new.setdefault(name, step)
         return dataclasses.replace(self, **new)
+
+
+def restart_of(name: str) -> int:
+    """Declare NAME_from, after NAME and NAME_end."""
+    return setting(0, f"the step at which {name} begins to fall; `tune` sets it", 0, 10**15, restarts=name)
 
 
 class Tunable:

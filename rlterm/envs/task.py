@@ -190,6 +190,10 @@ class Task:
         """The states around this one, laid out for a table of values, if the task has such a shape."""
         return None
 
+    def grids(self, state: int) -> list[Grid]:
+        """Those to draw side by side."""
+        return [grid] if (grid := self.grid(state)) else []
+
     def scene(self, observation: Array, env: Env | None = None) -> Figure:
         """The world at an encoded observation. `env` is the Gymnasium env that gave it, if there is one."""
         if drawn := rendering(env, "ansi") or rendering(env, "rgb_array"):

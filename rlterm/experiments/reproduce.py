@@ -54,7 +54,7 @@ def _train(session: Session, episodes: int, seconds: float | None, label: str, p
     while not training.done:
         training.run(_SLICE_SECONDS)
         share = max(training.share, session.episodes / episodes if episodes else 0)
-        progress(label, min(share, 0.99), f"{brief(session.steps)} {session.agent.unit}s")
+        progress(label, min(share, 0.99), f"{brief(session.steps)} {session.unit}s")
     progress(label, 1, "")
     session.unbreak()
 
@@ -66,7 +66,7 @@ def _improved(session: Session) -> Policy:
 
 
 def _told(scores: Scores, session: Session) -> str:
-    work = f"{plural(session.episodes, session.agent.lap)} in {duration(session.seconds)}"
+    work = f"{plural(session.episodes, session.agent.layout.lap)} in {duration(session.seconds)}"
     if scores.exact is not None and scores.exact_unlimited is not None:
         return (
             f"{scores.exact_unlimited:.2%} with no step limit, {scores.exact:.2%} within {scores.limit} (exact; {work})"
@@ -96,7 +96,11 @@ def reproduce(name: str, seed: int, seconds: float | None, progress: Progress) -
         told = _told(evaluate(session.task, policy, session.task.episodes, seed, lambda done: None), session)
         results.append(
             told
-            + (f"; {session.agent.halted() or 'cut short by --seconds'}" if cut and not session.agent.settles else "")
+            + (
+                f"; {session.agent.halted() or 'cut short by --seconds'}"
+                if cut and not session.agent.parts().settles
+                else ""
+            )
         )
         kept.append(session.save(next(places.unused(f"{name}-{label}"))).stem)
         figures = experiment.figures if published else [("With rlterm's defaults", "chart")]

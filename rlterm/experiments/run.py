@@ -14,7 +14,9 @@ from typing import Any
 from rlterm.core.usercode import names_a_file
 from rlterm.core.version import VERSION
 from rlterm.envs import exact
+from rlterm.panels import curves_of
 from rlterm.session import Session, files
+from rlterm.session.stepping import state_of
 from rlterm.store import archive
 from rlterm.views.plots import resampled
 
@@ -70,7 +72,7 @@ def perform(run: Run) -> tuple[Result, bytes]:
         ending, model = session.train(run.steps).ending, session.task.model
         chances = None if model is None or run.episodes else session.policy().chances()
         known = None if model is None or chances is None else exact.return_within(model, session.task.limit, chances)
-        curve = session.agent.curves()[0]
+        curve = curves_of(session.agent)[0]
         result = {
             "mean": session.evaluate(run.episodes).mean if known is None else known,
             "exact": known is not None,
@@ -80,5 +82,5 @@ def perform(run: Run) -> tuple[Result, bytes]:
             "curve": resampled(curve, CURVE_POINTS, session.steps).tolist() if curve.steps.size else [],
         }
         file = io.BytesIO()
-        archive.pack(file, files.manifest(session), session.agent.essentials())
+        archive.pack(file, files.manifest(session), state_of(session.agent, whole=False))
         return result, file.getvalue()

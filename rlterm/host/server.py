@@ -88,7 +88,7 @@ class Host(Workspace):
         except Exception as error:  # a fault of rlterm's own must not cost the session
             self.fail("".join(traceback.format_exception(error)))
         self._changes += self.job is None
-        if self.job is None and self.session.agent.tape.stop[0] >= 0:  # the main screen shows the breakpoint's update
+        if self.job is None and self.session.at_breakpoint:  # the main screen shows the breakpoint's update
             for client in self._board.viewers:
                 client.viewer.close_panel()
 

@@ -1,29 +1,25 @@
 """Sessions to files and back."""
 
-import os
 from importlib import metadata
 from pathlib import Path
-from typing import TYPE_CHECKING
+from typing import TypeVar
 
 from rlterm.core.errors import DamagedError, Error, UntrustedError, UserCodeError, require
 from rlterm.core.settings import real, whole
+from rlterm.core.usercode import names_a_file
 from rlterm.core.version import VERSION
 from rlterm.envs.registry import runs_code
+from rlterm.session import format1, stepping
+from rlterm.session.run import Run
 from rlterm.store import archive, lock, places
 from rlterm.store.manifest import FORMAT, Manifest, reading
 
-if TYPE_CHECKING:
-    from rlterm.session.session import Session
+Kind = TypeVar("Kind", bound=Run)
 
 _VERSIONS: dict[str, str] = {}
 
 
-def stamp(path: Path) -> tuple[int, int] | None:
-    """What tells one save of a file from another."""
-    return (path.stat().st_mtime_ns, path.stat().st_size) if os.path.exists(path) else None  # noqa: PTH110
-
-
-def manifest(session: "Session") -> Manifest:
+def manifest(session: Run) -> Manifest:
     if not _VERSIONS:
         _VERSIONS.update({name: metadata.version(name) for name in ("numpy", "numba", "gymnasium", "ale-py", "torch")})
     return Manifest(
@@ -42,34 +38,41 @@ def manifest(session: "Session") -> Manifest:
     )
 
 
-def save(session: "Session", path: Path, overwrite: bool, replay: bool) -> None:
+def save(session: Run, path: Path, overwrite: bool, replay: bool) -> None:
     if places.is_example(path):
         raise Error(f"{path.stem} is one of rlterm's examples. Save under another name.")
     held = lock.acquire(path)
     try:
-        if not overwrite and stamp(path) not in (None, session.stamps.get(path)):
+        if not overwrite and archive.stamp(path) not in (None, session.stamps.get(path)):
             raise Error(f"{path} holds another session. Choose another name, or add `overwrite`.")
-        archive.write(path, manifest(session), session.agent.state() if replay else session.agent.essentials())
-        session.stamps[path] = stamp(path)
+        archive.write(path, manifest(session), stepping.state_of(session.agent, replay))
+        session.stamps[path] = archive.stamp(path)
     finally:
         held.release()
 
 
-def load(cls: "type[Session]", path: Path, trust: bool) -> "Session":
-    before = stamp(path)
+def load(cls: type[Kind], path: Path, trust: bool, env: object = None) -> Kind:
+    before = archive.stamp(path)
     saved, arrays = archive.read(path)
-    if (code := [name for name in (saved["env"], saved["algo"]) if runs_code(name)]) and not trust:
+    code = [name for name in ("" if env else saved["env"], saved["algo"]) if runs_code(name)]
+    code += [value for value in saved["settings"].values() if isinstance(value, str) and names_a_file(value)]
+    if code and not trust:
         how = "If you trust that code, add `trust` to `open`, --trust in the shell, or trust=True in Python."
         raise UntrustedError(f"{path.name} needs the code in {' and '.join(code)}, which opening would run. {how}")
     with reading(path):
         require("map" not in saved["env_args"], "its map")  # a session holds the map itself, and reads no other file
         try:
-            session = cls(saved["env"], saved["algo"], saved["seed"], saved["env_args"], **saved["settings"])
+            if old := saved["format"] == 1:
+                format1.prepare(saved, arrays)
+            session = cls(env or saved["env"], saved["algo"], saved["seed"], saved["env_args"], **saved["settings"])
         except (DamagedError, UserCodeError):
             raise
         except Error as error:
             raise Error(f"cannot open {path.name}: {error}") from None
-        session.agent.restore(arrays)
+        if old:
+            format1.convert(saved, arrays, session.agent)
+        stepping.restore(session.agent, arrays)
+        session.note_restored()
         session.history.changes = tuple((whole("step", step, 0), dict(values)) for step, values in saved["changes"])
         session.seconds = real("seconds", saved["seconds"], 0)
         for condition in saved["breakpoints"]:

@@ -6,11 +6,12 @@ from rlterm.agents.base import Agent
 from rlterm.core.figures import Figure
 from rlterm.core.usercode import blamed
 from rlterm.core.words import number, plural
+from rlterm.panels.actions import bars
 
 
 class Game:
     def __init__(self, agent: Agent, seed: int | None = None, latest: bool = False) -> None:
-        self.agent, self.task, self._latest = agent, agent.task, latest
+        self.agent, self.task, self._latest = agent, agent.task.current(agent.parts().world), latest
         self.env, self.returns = self.task.make(), list[float]()
         self._policy_steps = -1
         self.restart(seed)
@@ -21,7 +22,7 @@ class Game:
             self.policy, self._policy_steps = self.agent.policy(self._latest), self.agent.steps
         self.policy.reset()
         with blamed(self.task.title):
-            self.observation, _ = self.env.reset(seed=seed)
+            self.observation, _ = self.env.reset(seed=seed if self.policy.seed is None else self.policy.seed)
             self.proposal = self.policy.decide(self.observation)
         self.t, self.total, self.ending, self.last_move = 0, 0.0, "", ""
 
@@ -38,7 +39,7 @@ class Game:
             self.observation, reward, terminated, truncated, _ = self.env.step(self.task.actions.to_env(action))
             self.t, self.total = self.t + 1, self.total + float(reward)
             self.last_move = f"{self.task.actions.label(action)}, reward {number(float(reward))}"
-            self.ending = "ended" if terminated else "ran out of time" if truncated else ""
+            self.ending = "ended" if terminated or self.policy.finished else "ran out of time" if truncated else ""
             if self.ending:
                 self.returns.append(self.total)
             else:
@@ -48,7 +49,7 @@ class Game:
         return dataclasses.replace(self.task.scene(self.task.encode(self.observation), self.env), title="world")
 
     def bars(self) -> Figure:
-        return self.agent.bars(self.policy.values, self.proposal)
+        return bars(self.agent, self.policy.values, self.proposal)
 
     def summary(self) -> str:
         if self.ending:

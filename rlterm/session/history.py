@@ -6,11 +6,12 @@ import math
 from collections.abc import Iterator
 from typing import Any, NamedTuple
 
-from rlterm.agents.base import NO_ACTION, Agent
+from rlterm.agents.base import Agent
 from rlterm.core.arrays import State
 from rlterm.core.compiled import clock
 from rlterm.core.errors import Error
-from rlterm.session.blocks import BLOCK, Blocks, Kept
+from rlterm.session import stepping
+from rlterm.session.blocks import Blocks, Kept
 
 MAX_BYTES = 192 * 2**20  # beyond one copy of the state
 _KEPT, _REACH = 24, 1000  # snapshots go when there are this many, and the rest still reach this many rounds back
@@ -36,7 +37,7 @@ class History:
         self.changes: tuple[Change, ...] = ()
         self._snapshots: list[Snapshot] = []
         self._blocks = Blocks()
-        self._actions: dict[int, int] = {}  # those that the user chose, by the step count before them
+        self._actions: dict[int, Any] = {}  # those that the user chose, by the step count before them
         self._cost = 0.0
         self._learned = self._spacing = 0.0  # seconds of learning since the last snapshot, and between two
 
@@ -50,30 +51,37 @@ class History:
         twin._snapshots, twin._actions = self._snapshots.copy(), self._actions.copy()
         return twin
 
-    def advance(self, steps: int, action: int = NO_ACTION, by_hand: bool = False) -> None:
+    def advance(self, steps: int, action: Any = None, by_hand: bool = False, episodes: int | None = None) -> None:
         """Learn, in a way that can be undone. An exception leaves the run at its last whole step."""
-        agent = self.agent
+        agent, before = self.agent, self.agent.steps
         try:
             if self._learned >= (min(self._spacing, _BY_HAND_SECONDS) if by_hand else self._spacing):
                 self.remember()
-            if action != NO_ACTION:
-                self._actions[agent.steps] = action
-            start = clock()
-            agent.advance(steps, action)
+            start, agent.by_hand = clock(), by_hand
+            stepping.advance(agent, steps, action, episodes)
         except BaseException:
-            if self._snapshots and not agent.obstacle():
+            self._note_action(before, action)
+            if self._snapshots and not agent.parts().inexact():
                 self.rewind(agent.steps)
             raise
+        self._note_action(before, action)
         self._learned += clock() - start
+
+    def _note_action(self, step: int, action: Any) -> None:
+        if action is not None and self.agent.steps > step:
+            self._actions[step] = action
 
     def remember(self) -> None:
         """Take a snapshot now. Replay knows nothing of edits or tuning, so each must be followed by one."""
         start, snapshots = clock(), self._snapshots
+        if self.agent.parts().inexact():  # no replay can pass through this step
+            self._forget()
+            return
         snapshots.append(self._snapshot())
         if len(snapshots) > 1 and snapshots[-2].steps == self.agent.steps:
             self._release(snapshots.pop(-2))
-        allowed = MAX_BYTES + BLOCK * len({key for kept in snapshots[-1].arrays.values() for key in kept.keys})
-        far = self.agent.steps - _REACH * self.agent.stride
+        allowed = MAX_BYTES + self._blocks.size_of(snapshots[-1].arrays.values())
+        far = self.agent.steps - _REACH * self.agent.layout.stride
         while snapshots[1:] and (self._blocks.size > allowed or (snapshots[_KEPT:] and snapshots[1].steps <= far)):
             self._release(snapshots.pop(0))
         self._actions = {step: action for step, action in self._actions.items() if step >= self.earliest}
@@ -82,6 +90,11 @@ class History:
         quick = cost < _QUICK_SNAPSHOT
         self._spacing = max(_REPLAY_SECONDS, min(_COST_RATIO * cost, 3 * _REPLAY_SECONDS if quick else math.inf))
 
+    def _forget(self) -> None:
+        while self._snapshots:
+            self._release(self._snapshots.pop())
+        self._learned, self._spacing = 0, _BY_HAND_SECONDS
+
     def rewind(self, steps: int) -> None:
         """Return to an earlier step, and forget what came after."""
         while self._snapshots[-1].steps > steps:
@@ -89,7 +102,7 @@ class History:
         self._actions = {step: action for step, action in self._actions.items() if step < steps}
         self._restore(self._snapshots[-1])
         # A snapshot a little before the goal makes the next steps back quick.
-        if (near := steps - 64 * self.agent.stride) > self.agent.steps:
+        if (near := steps - 64 * self.agent.layout.stride) > self.agent.steps:
             self._replay(near)
             self.remember()
         self._replay(steps)
@@ -115,21 +128,21 @@ class History:
         agent = self.agent
         with self._without_breakpoints():
             for step in sorted(step for step in self._actions if agent.steps <= step < goal):
-                agent.advance(step - agent.steps)
-                agent.advance(1, self._actions[step])
-            agent.advance(goal - agent.steps)
+                stepping.advance(agent, step - agent.steps)
+                stepping.advance(agent, 1, self._actions[step])
+            stepping.advance(agent, goal - agent.steps)
 
     @contextlib.contextmanager
     def _without_breakpoints(self) -> Iterator[None]:
-        tape = self.agent.tape
-        self.agent.tape = tape._replace(program=tape.program[:0])
+        program = self.agent.tape.program
+        self.agent.recording.set_program(program[:0])
         try:
             yield
         finally:
-            self.agent.tape = tape
+            self.agent.recording.set_program(program)
 
     def _snapshot(self) -> Snapshot:
-        arrays = {name: self._blocks.keep(array) for name, array in self.agent.state().items()}
+        arrays = {name: self._blocks.keep(array) for name, array in stepping.state_of(self.agent).items()}
         return Snapshot(self.agent.steps, self.agent.settings, self.changes, arrays)
 
     def _release(self, snapshot: Snapshot) -> None:
@@ -146,4 +159,7 @@ class History:
             for name, kept in snapshot.arrays.items()
         }
         self.agent.settings, self.changes = snapshot.settings, snapshot.changes
-        self.agent.restore(state)
+        stepping.restore(self.agent, state)
+        if reason := self.agent.parts().restarted:
+            self._forget()
+            raise Error(f"this run could not be replayed: {reason}. It stands at step {self.agent.steps:,}.")

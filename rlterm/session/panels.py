@@ -3,57 +3,80 @@
 import dataclasses
 import inspect
 from functools import partial
-from typing import TYPE_CHECKING
 
-from rlterm.agents.base import Panels
-from rlterm.analysis.evaluate import best_possible
+import numpy as np
+
 from rlterm.core.errors import Error, find
 from rlterm.core.figures import Chart, Dashboard, Figure, Note, Series, Sheet, Sparklines
+from rlterm.core.tape import BINS
 from rlterm.core.words import number
-
-if TYPE_CHECKING:
-    from rlterm.session.session import Session
+from rlterm.envs.truth import best_possible
+from rlterm.panels import Panels, curves_of, featured, panels_of
+from rlterm.session.run import Run
 
 _QUICK = 3 * 10**7  # states times step limit, below which the best possible return is found in a blink
 
 
-def world(session: "Session") -> Figure:
+def world(session: Run) -> Figure:
     """The environment as it is now."""
-    return dataclasses.replace(session.agent.scene(), title="world")
+    return dataclasses.replace(session.agent.parts().scene(), title="world")
 
 
-def series(session: "Session") -> list[Series]:
+def series(session: Run) -> list[Series]:
     """The agent's curves, with the best possible return marked where that is known."""
-    task, curves = session.task, session.agent.curves()
+    task, curves = session.task_now, curves_of(session.agent)
     best = best_possible(task) if task.states * task.limit <= _QUICK else None
-    return [dataclasses.replace(each, best=best) if each.name == task.score else each for each in curves]
+    return [
+        dataclasses.replace(each, best=best) if each.name.removeprefix("greedy ") == task.score else each
+        for each in curves
+    ]
 
 
-def marks(session: "Session") -> list[tuple[int, str]]:
+def marks(session: Run) -> list[tuple[int, str]]:
     return [(step, ",".join(f"{k}={v}" for k, v in values.items())) for step, values in session.changes]
 
 
-def curves(session: "Session") -> Figure:
+def curves(session: Run) -> Figure:
     """A sparkline of each curve."""
     return Sparklines(series(session), marks(session), title="curves")
 
 
-def chart(session: "Session", name: object = None) -> Figure:
-    """One curve, large: `show chart epsilon`."""
-    named = {each.name.replace(" ", "-"): each for each in series(session)}
-    named |= {key: session.agent.curve(key) for key in ("return", "length") if key not in named and session.agent.acts}
-    chosen = next(iter(named)) if name is None else find(str(name), named, "curve")
-    return Chart([named[chosen]], marks(session), f"{session.agent.unit}s", title=chosen)
+def chart(session: Run, name: object = None, by: object = "steps") -> Figure:
+    """One curve, large: `show chart epsilon`. Returns and lengths also go by episode: `show chart return episodes`."""
+    recording = session.agent.recording
+    known = {each.name.replace(" ", "-"): each for each in series(session)}
+    hidden = {"error", "greedy", *(() if session.agent.parts().acts else ("return", "length"))}
+    known |= {
+        key: recording.curve(key) for key in recording.curve_names if key.replace(" ", "-") not in {*known, *hidden}
+    }
+    chosen = next(iter(known)) if name is None else find(str(name), known, "curve")
+    if find(str(by), ("steps", "episodes"), "axis") == "episodes":
+        if chosen not in ("return", "length", session.task.score):
+            raise Error("only return and length are kept for each episode.")
+        return Chart(
+            [dataclasses.replace(by_episode(session, chosen), best=known[chosen].best)], (), "episodes", title=chosen
+        )
+    beside = [known[session.task.score]] if chosen.startswith("greedy") and session.task.score in known else []
+    return Chart([known[chosen], *beside], marks(session), f"{session.unit}s", title=chosen)
 
 
-def why(session: "Session") -> Figure:
+def by_episode(session: Run, name: str) -> Series:
+    """Each episode's length or return, or of very many, the means of neighbours."""
+    values = session.lengths if name == "length" else session.returns
+    edges = np.unique(np.linspace(0, len(values), BINS + 1).astype(int))
+    sums, counts = np.diff(np.cumulative_sum(values, include_initial=True)[edges]), np.diff(edges)
+    return Series(name, edges[1:] + session.episodes - len(values), sums / counts, counts)
+
+
+def why(session: Run) -> Figure:
     """The latest update, with its numbers."""
     if not session.steps:
         return Note([("Each update shows here with its real numbers. Take a step to see one.", "dim")], title="why")
-    return dataclasses.replace(session.why().explanation, title=f"why · can undo {session.reach:,}")
+    undo = f"can undo {reach:,}" if (reach := session.reach) else "cannot go back"
+    return dataclasses.replace(session.why().explanation, title=f"why · {undo}")
 
 
-def settings(session: "Session") -> Figure:
+def settings(session: Run) -> Figure:
     """Every setting, its value and its meaning."""
     rules = session.settings.rules()
     rows = [
@@ -72,16 +95,19 @@ def _shown(value: object) -> str:
     return text if len(text) <= 16 else f"{text[:15]}…"
 
 
-def available(session: "Session") -> Panels:
+def available(session: Run) -> Panels:
     shared = {panel.__name__: partial(panel, session) for panel in (world, curves, chart, why, settings)}
-    return {**shared, **session.agent.panels()}
+    return {**shared, **panels_of(session.agent)}
 
 
 def summary(panel: object) -> str:
     return (inspect.getdoc(getattr(panel, "func", panel)) or "").partition("\n")[0]
 
 
-def figure(session: "Session", name: str, *args: object) -> Figure:
+def named(session: Run, name: str | None = None, *args: object) -> Figure:
+    """A panel, or with no name the main screen."""
+    if name is None:
+        return dashboard(session)
     panels = available(session)
     name = find(name, panels, "panel")
     try:
@@ -91,6 +117,6 @@ def figure(session: "Session", name: str, *args: object) -> Figure:
     return panels[name](*args)
 
 
-def dashboard(session: "Session") -> Figure:
-    own = [available(session)[name] for name in session.agent.dashboard]
+def dashboard(session: Run) -> Figure:
+    own = [available(session)[name] for name in featured(session.agent)]
     return Dashboard([world(session), own[0](), curves(session)], why(session), [partial(chart, session), *own[1:]])

@@ -1,41 +1,54 @@
 """What stepping and evaluating return. Each prints as it shows in the app."""
 
-from collections.abc import Callable
 from dataclasses import dataclass
 from typing import Any
 
+import numpy as np
+
+from rlterm.agents.base import Agent
 from rlterm.analysis.evaluate import Scores
 from rlterm.core import tape
+from rlterm.core.arrays import Array
 from rlterm.core.figures import Explanation, Figure, Note, Phrase, Stack
+from rlterm.core.recording import MOST_VARIABLES, Row
 from rlterm.core.words import number, plural
 from rlterm.views import Shown
 
-_WHOLE = {"step", "episode", "t", "state", "action", "choice", "next_state"}
+_WHOLE = {"step", "episode", "t", "state", "action", "choice", "next_state", "next_action", "next_choice", "updates"}
+_WHOLE |= {"updated_state", "updated_action", "bootstrap_state", "table"}
 _MOST_PRINTED = 20
 
 
 class Record(Shown):
-    """One step and its update. Every column of the tape is an attribute: `reward`, `td_error`, and so on."""
+    """One step. Each column of its transition and of its first update is an attribute: `reward`, `td_error`, ..."""
 
-    __slots__ = ("_explain", "_operands", "_row")
+    __slots__ = ("_agent", "_row")
 
-    def __init__(self, row: tape.Row, operands: tuple[str, ...], explain: Callable[[tape.Row], Explanation]) -> None:
-        self._row, self._operands, self._explain = row, operands, explain
+    def __init__(self, row: Row, agent: Agent) -> None:
+        self._row, self._agent = row, agent
 
     def __getattr__(self, name: str) -> Any:
-        if name in tape.COLUMNS:
-            kind = int if name in _WHOLE else bool if name in ("terminated", "truncated") else float
-            return kind(self._row.step[name])
-        if not name.startswith("_") and name in self._operands:
-            return float(self._row.extra[self._operands.index(name)])
-        raise AttributeError(f"a record has no {name!r}")
+        if name.startswith("_") or name not in self.__dir__():
+            raise AttributeError(f"a record has no {name!r}")
+        step, variables = self._row.step, self._agent.task.variables
+        if name == "action" and self._agent.task.actions.size:
+            return np.array([step[column] for column in step.dtype.names if column.startswith("action[")])
+        source = self._row.update if name in tape.UPDATE else step
+        column = name if name in source.dtype.names else f"state[{variables.index(name)}]"
+        return (int if name in _WHOLE else bool if name in ("terminated", "truncated") else float)(source[column])
 
     def __dir__(self) -> list[str]:
-        return [*tape.COLUMNS, *self._operands, "explanation"]
+        variables = self._agent.task.variables[:MOST_VARIABLES]
+        return [*tape.TRANSITION, *tape.UPDATE, *self._agent.layout.columns, *variables, "changes", "explanation"]
+
+    @property
+    def changes(self) -> Array:
+        """Each of the step's updates, with the same columns. Of very many, the first 128."""
+        return self._row.updates
 
     @property
     def explanation(self) -> Explanation:
-        return self._explain(self._row)
+        return self._agent.explain(self._row)
 
     def figure(self) -> Figure:
         return self.explanation
@@ -74,6 +87,9 @@ class Evaluation(Shown, Scores):
                 f" over {plural(self.episodes, 'episode')}, {self.policy}",
             ]
         ]
+        if self.baselines:
+            published = ", ".join(f"a {who} player {number(score, 4)}" for who, score in self.baselines.items())
+            lines.append([(f"published: {published}", "dim")])
         if self.exact_unlimited is not None:
             for label, value, best in (
                 (f"within {self.limit:,} steps", self.exact, self.best),

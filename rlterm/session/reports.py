@@ -4,41 +4,47 @@ import dataclasses
 import shlex
 from collections.abc import Mapping
 from pathlib import Path
-from typing import TYPE_CHECKING, Any
+from typing import Any
 
+from rlterm.agents.parts import Finding
 from rlterm.analysis import compare
-from rlterm.analysis.doctor import Finding, diagnose
+from rlterm.analysis.doctor import findings, standing
+from rlterm.analysis.facts import RunFacts
 from rlterm.core.figures import Figure, Note, Phrase, Stack
 from rlterm.core.words import plural
 from rlterm.session import panels
+from rlterm.session.run import Run
 from rlterm.views import Shown, View
-
-if TYPE_CHECKING:
-    from rlterm.session.session import Session
 
 
 class Diagnosis(Shown, list[Finding]):
-    """The findings, which are none for a healthy run."""
+    """The findings. With none, the run is `doing_well`, or it is `too_early` to tell, or no cause was found."""
 
-    def __init__(self, session: "Session") -> None:
-        findings, self.too_early = diagnose(session.agent, _command_for(session))
-        super().__init__(findings)
-        self._so_far = f"{plural(session.steps, session.agent.unit)} of a budget of {session.settings.budget:,}"
+    def __init__(self, session: Run) -> None:
+        facts = RunFacts(session.agent, _command_for(session))
+        super().__init__(findings(facts))
+        self.too_early = facts.is_early and not self
+        self.doing_well, self._standing = (False, "") if self or self.too_early else standing(facts)
+        self._so_far = f"{plural(session.steps, session.unit)} of a budget of {session.settings.budget:,}"
 
     def figure(self) -> Figure:
         if self.too_early:
             return Note([[("Too early to tell.", "strong"), f" Nothing is amiss after {self._so_far}."], _fix("train")])
+        if self.doing_well:
+            return Note([[("Doing well.", "good"), f" Nothing looks wrong after {self._so_far}. {self._standing}"]])
         lines: list[Phrase | list[Phrase]] = []
         for finding in self:
             lines += [(finding.problem, "warn"), f"  {finding.evidence}", _fix(finding.fix)]
-        return Note(lines or [[("Nothing looks wrong", "good"), f" after {self._so_far}."]])
+        return Note(
+            lines or [[("No cause found", "warn"), f" after {self._so_far}. {self._standing}"], _fix("evaluate")]
+        )
 
 
 def _fix(command: str) -> list[Phrase]:
     return [("  Try: ", "dim"), (command, "cool")]
 
 
-def _command_for(session: "Session") -> str:
+def _command_for(session: Run) -> str:
     """The line that starts this task and algorithm afresh, with the agent's defaults."""
     given = {name: value for name, value in session.task.given.items() if name != "max_episode_steps"}
     words = [
@@ -51,7 +57,7 @@ def _command_for(session: "Session") -> str:
 class Check(Shown):
     """True if every update matched."""
 
-    def __init__(self, session: "Session", rule: str) -> None:
+    def __init__(self, session: Run, rule: str) -> None:
         from rlterm.analysis.check import Checker
 
         checker = Checker(session.agent, rule)
@@ -74,8 +80,8 @@ class Check(Shown):
         return Stack([heading, Stack(sides, across=True), Note([(cause, "warn")])])
 
 
-def comparison(sessions: "Mapping[str, Session]") -> View:
-    def description(session: "Session") -> dict[str, Any]:
+def comparison(sessions: Mapping[str, Run]) -> View:
+    def description(session: Run) -> dict[str, Any]:
         task = {f"env.{name}": value for name, value in session.task.args.items()}
         run = {
             "env": session.task.title,

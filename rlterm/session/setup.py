@@ -6,7 +6,7 @@ from typing import Any
 
 from rlterm import catalog
 from rlterm.agents.base import Agent
-from rlterm.core.errors import Error
+from rlterm.core.errors import Error, UnsuitableError
 from rlterm.core.settings import Settings
 from rlterm.envs.registry import make_task, parameters_of
 from rlterm.envs.task import Task
@@ -19,16 +19,19 @@ def split_env_args(given: Mapping[str, Any]) -> tuple[dict[str, Any], dict[str, 
 
 
 def prepare(
-    env: str, algo: str, env_args: Mapping[str, Any], settings: Mapping[str, Any]
+    env: Any, algo: Any, env_args: Mapping[str, Any], settings: Mapping[str, Any]
 ) -> tuple[str, type[Agent], Task, Settings]:
-    if not (isinstance(env, str) and isinstance(algo, str) and isinstance(env_args, Mapping)):
-        raise Error("give the environment and the algorithm by name, and env_args as a dict.")
+    if not isinstance(env_args, Mapping):
+        raise Error("give env_args as a dict.")
     name, cls = catalog.algorithm(algo)
     task = make_task(env, env_args)
-    if misfit := cls.misfit(task):
-        raise Error(f"{Path(name).name} {misfit}.{catalog.advice(task.name)}")
+    try:
+        if task.actions.size and not cls.takes_vector_actions:
+            raise UnsuitableError(f"needs discrete actions, and {task.title} has {task.action_space}")
+        task = cls.accept(task)
+    except UnsuitableError as reason:
+        raise Error(f"{Path(name).name} {reason}.{catalog.advice(task.name)}") from None
     of_env = {*task.own_arguments, *parameters_of(task.spec), "max_episode_steps"} - cls.settings_class.rules().keys()
     if misplaced := sorted(of_env & settings.keys()):
         raise Error(f"{misplaced[0]} is the environment's. Write env.{misplaced[0]}=..., or in Python use env_args.")
-    task = cls.adjusted(task)
     return name, cls, task, cls.settings_class().changed(cls.defaults(task)).changed(settings)

@@ -4,11 +4,12 @@ import dataclasses
 from collections.abc import Sequence
 from typing import Any, NamedTuple
 
-from rlterm.core import tape
 from rlterm.core.arrays import Array
 from rlterm.core.errors import Error
 from rlterm.core.figures import Dashboard, Figure, Sheet
+from rlterm.core.recording import Row
 from rlterm.core.words import number
+from rlterm.panels.actions import bars
 from rlterm.session.history import History
 from rlterm.session.records import Record
 from rlterm.views import Shown
@@ -30,17 +31,17 @@ class Timeline(Shown, Sequence[Moment]):
     def __init__(self, history: History) -> None:
         agent = self.agent = history.agent
         self._history, self.end = history, agent.steps
-        self.start = max(history.earliest, self.end - int(agent.tape.now.t) * agent.stride)
+        self.start = max(history.earliest, self.end - int(agent.tape.now.t) * agent.layout.stride)
         self._pages: dict[int, list[Moment]] = {}
         if self.start == self.end:
             raise Error("there is no step to look back on since this run was opened. Take one first.")
 
     def __len__(self) -> int:
-        return (self.end - self.start) // self.agent.stride
+        return (self.end - self.start) // self.agent.layout.stride
 
     def steps_back(self, index: int) -> int:
         """How far `back` must go to stand at that moment."""
-        return (len(self) - index) * self.agent.stride
+        return (len(self) - index) * self.agent.layout.stride
 
     def __getitem__(self, index: Any) -> Any:
         if isinstance(index, slice):
@@ -54,14 +55,12 @@ class Timeline(Shown, Sequence[Moment]):
         agent = self.agent
         if agent.steps != self.end:
             raise Error("the run has moved on since this timeline was made.")
-        first = self.start + page * _PAGE * agent.stride
-        seen, rows = [], list[tape.Row]()
-        for _ in self._history.revisit(first, min(self.end, first + _PAGE * agent.stride)):
-            seen.append((agent.scene(), agent.action_values()))
-            rows += tape.latest(agent.tape, 1 if agent.steps > first else 0)
-        return [
-            Moment(*view, Record(row, agent.operands, agent.explain)) for view, row in zip(seen, rows, strict=False)
-        ]
+        first = self.start + page * _PAGE * agent.layout.stride
+        seen, rows = [], list[Row]()
+        for _ in self._history.revisit(first, min(self.end, first + _PAGE * agent.layout.stride)):
+            seen.append((agent.parts().scene(), agent.parts().action_values()))
+            rows += agent.recording.latest(1 if agent.steps > first else 0)
+        return [Moment(*view, Record(row, agent)) for view, row in zip(seen, rows, strict=False)]
 
     def figure(self, index: int = -1) -> Figure:
         index = range(len(self))[index]
@@ -74,5 +73,10 @@ class Timeline(Shown, Sequence[Moment]):
         title = f"episode {record.episode:,}, step {record.t:,} of {self.agent.tape.now.t:,.0f}"
         why = dataclasses.replace(record.explanation, title=title)
         return Dashboard(
-            [dataclasses.replace(scene, title="world"), self.agent.bars(values, record.action), steps], why
+            [
+                dataclasses.replace(scene, title="world"),
+                bars(self.agent, values, None if self.agent.task.actions.size else record.action),
+                steps,
+            ],
+            why,
         )

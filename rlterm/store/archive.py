@@ -28,7 +28,7 @@ _LARGE, _SAMPLE = 64 * 2**20, 2**14  # bytes
 
 def pack(file: IO[bytes], manifest: Manifest, arrays: State) -> None:
     with zipfile.ZipFile(file, "w", zipfile.ZIP_DEFLATED, compresslevel=1) as archive:
-        archive.writestr(MEMBER, json.dumps(manifest, indent=1))
+        archive.writestr(MEMBER, json.dumps({**manifest, "arrays": list(arrays)}, indent=1))
         large = sum(array.nbytes for array in arrays.values()) > _LARGE
         for name, array in arrays.items():
             archive.compression = zipfile.ZIP_STORED if large and _is_compact(array) else zipfile.ZIP_DEFLATED
@@ -96,7 +96,10 @@ def read(path: Path) -> tuple[Manifest, State]:
             raise DamagedError(f"it claims {len(members):,} arrays and {size:,} bytes")
         if size > free_memory():
             raise MemoryError
-        return manifest, {member.filename.removesuffix(".npy"): _array(archive, member) for member in members}
+        arrays = {member.filename.removesuffix(".npy"): _array(archive, member) for member in members}
+        if missing := [name for name in manifest.get("arrays", ()) if name not in arrays]:
+            raise DamagedError(f"the array {missing[0]} is missing")
+        return manifest, arrays
 
 
 def _array(archive: zipfile.ZipFile, member: zipfile.ZipInfo) -> Array:

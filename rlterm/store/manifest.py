@@ -6,12 +6,12 @@ import zipfile
 import zlib
 from collections.abc import Iterator
 from pathlib import Path
-from typing import Any, TypedDict, get_origin
+from typing import Any, NotRequired, TypedDict, get_origin
 
 from rlterm.core.errors import DamagedError, Error
 from rlterm.store.places import BACKUP
 
-FORMAT = 1
+FORMAT = 2
 MEMBER = "manifest.json"
 MAX_BYTES = 32 * 2**20
 
@@ -29,6 +29,7 @@ class Manifest(TypedDict):
     steps: int
     episodes: int
     seconds: float
+    arrays: NotRequired[list[str]]  # those in the file; one that an agent has gained since keeps its first value
 
 
 @contextlib.contextmanager
@@ -65,6 +66,6 @@ def manifest_of(archive: zipfile.ZipFile) -> Manifest:
         raise Error(f"this session has format {manifest['format']}, from a newer rlterm. Upgrade rlterm to open it.")
     for key, kind in Manifest.__annotations__.items():
         plain: Any = get_origin(kind) or kind
-        if not isinstance(manifest.get(key), plain):
+        if plain is not NotRequired and not isinstance(manifest.get(key), plain):
             raise DamagedError(f"its manifest lacks a proper {key!r}")
     return manifest  # type: ignore[no-any-return]

@@ -3,22 +3,23 @@
 import math
 import time
 from functools import cached_property
+from typing import Any
 
 import numpy as np
 import torch
 
-from rlterm.agents.base import NO_ACTION
 from rlterm.agents.deep.copies import Outcome
 from rlterm.agents.deep.greedy import Player, Trial
 from rlterm.agents.deep.network import computing
 from rlterm.agents.deep.parts import DeepAgent
 from rlterm.agents.deep.replay import TERMINATED, TRUNCATED, Batch, Replay
 from rlterm.agents.deep.why import OPERANDS, TRIAL, UPDATE, commit_round
-from rlterm.agents.exploration import Exploration, exploration
+from rlterm.agents.exploration import EpsilonGreedy
 from rlterm.core.arrays import Array
 from rlterm.core.compiled import kernel
 from rlterm.core.errors import Error
-from rlterm.core.tape import BY_USER, EXPLORING
+from rlterm.core.schedule import schedule
+from rlterm.core.tape import BY_USER, EXPLORING, NO_ACTION
 from rlterm.core.words import number
 from rlterm.core.worker import cores
 
@@ -48,10 +49,10 @@ class DQN(DeepAgent):
     def choose(self, forced: int) -> Array:
         """ε-greedy in every copy. The tape follows the first."""
         settings, now = self.settings, self.tape.now
-        epsilons = np.full(self.stride, settings.epsilon_at(self.steps))
+        epsilons = np.full(self.stride, schedule(settings, "epsilon").at(self.steps))
         if settings.epsilon_spread:
             epsilons += settings.epsilon_end * self.spread
-        picks, explore = np.empty(self.stride, np.int64), exploration(settings, self.rng)
+        picks, explore = np.empty(self.stride, np.int64), EpsilonGreedy(schedule(settings, "epsilon"), self.rng)
         now.choice = _epsilon_greedy(explore, self.values, epsilons, settings.epsilon_repeat, self.replay, picks)
         if forced != NO_ACTION:
             picks[0], now.choice = self.player.actions.tolist().index(forced), BY_USER
@@ -92,7 +93,7 @@ class DQN(DeepAgent):
         slope = torch.zeros(q.shape)
         slope.numpy()[samples, actions] = pulls * (-2 / settings.batch / settings.value_scale**2)
         gradients = torch.autograd.grad(q, self.online.parameters, slope.to(q.device))
-        lr = settings.lr_at(self.steps)
+        lr = schedule(settings, "lr").at(self.steps)
         self.adam.step(torch.cat([g.reshape(-1) for g in gradients]), lr, settings.adam_epsilon, settings.weight_decay)
 
         facts.updates += 1
@@ -102,9 +103,9 @@ class DQN(DeepAgent):
         if settings.priority or replay.top[0] != 1:
             replay.reprioritise(batch.slots, (sizes / settings.value_scale + _LEAST_ERROR) ** settings.priority)
 
-        now, action = self.tape.now, self.player.actions[actions[worst]]
-        now.alpha, now.gamma, now.bootstrap = lr, settings.gamma, bootstraps[worst]
-        now.before, now.td_error = predicted[worst], errors[worst]
+        action, before = int(self.player.actions[actions[worst]]), float(predicted[worst])
+        target = float(batch.rewards[worst] @ discounts[:-1]), settings.gamma, float(bootstraps[worst])
+        self.tape.record(0, action, before, before, lr, float(errors[worst]), *target)
         means = losses.sum() / settings.batch, predicted.sum() / settings.batch
         operands = facts.updates, action, batch.lengths[worst], ended[worst], targets[worst], losses[worst], *means
         self.tape.extra[: len(OPERANDS)] = operands
@@ -121,7 +122,7 @@ class DQN(DeepAgent):
         here = self.recent.stacks[0, 0]
         if self.task.states:
             self.tape.now.state, self.tape.now.next_state = here[0], outcome.reached[0, 0]
-        self.variables[:] = here[: len(self.variables)]
+        self.tape.variables[:] = here[: len(self.tape.variables)]
         self.recent.push(outcome.fresh)
         for copy in endings.nonzero()[0]:
             self.recent.stacks[copy] = outcome.fresh[copy]
@@ -135,7 +136,7 @@ class DQN(DeepAgent):
         self.values[:], self.facts.largest_value = values[:-1], max(largest, self.facts.largest_value)
         if self.tape.extra[UPDATE]:
             after = values[-1, self.sample_pick]
-            self.tape.now.after = math.inf if math.isnan(after) else after
+            self.recording.last_update().after = math.inf if math.isnan(after) else after
 
     def trial_is_due(self) -> bool:
         every, steps = self.settings.trial_every, self.steps + self.stride
@@ -153,7 +154,8 @@ class DQN(DeepAgent):
     def trial(self) -> Trial:
         return Trial(Player(self.task, self.senses, self.average, self.player.actions), self.settings, self.seed)
 
-    def run(self, steps: int, action: int) -> None:
+    def advance(self, steps: int, action: Any = None) -> None:
+        action = NO_ACTION if action is None else action
         if action != NO_ACTION and action not in self.player.actions:
             raise Error(f"this agent chooses among {self.settings.actions}. Start one with actions=all for the rest.")
         threads = min(self.settings.threads, cores())
@@ -178,19 +180,19 @@ class DQN(DeepAgent):
         return f"diverged: {found}. Go `back`, then lower lr or gamma"
 
     def changed(self) -> None:
-        self.facts.largest_value, after = 0, self.tape.now.after
+        self.facts.largest_value, after = 0, self.recording.last_update().after
         with computing():
             self.look()
-        self.tape.now.after = after
+        self.recording.last_update().after = after
 
 
 @kernel
 def _epsilon_greedy(
-    explore: Exploration, values: Array, epsilons: Array, repeat: float, replay: Replay, picks: Array
+    explore: EpsilonGreedy, values: Array, epsilons: Array, repeat: float, replay: Replay, picks: Array
 ) -> int:
     """Returns how the first copy's action was chosen."""
     for copy in range(len(picks) - 1, -1, -1):
-        picks[copy], choice = explore.epsilon_greedy(values[copy], epsilons[copy])
+        picks[copy], choice = explore.pick(values[copy], epsilons[copy])
         if choice == EXPLORING and repeat and explore.rng.uniform() < repeat:
             picks[copy] = replay.actions[replay.shifted(replay.newest[copy], -1)]
     return choice

@@ -1,13 +1,15 @@
 """What a DQN is made of, and how those parts are saved and shown. `dqn` has the algorithm."""
 
+from collections.abc import Mapping
 from dataclasses import astuple, dataclass, replace
 from typing import Any
 
 import numpy as np
 import torch
 
-from rlterm.agents.base import Agent, Panels
-from rlterm.agents.deep import panels, settings
+from rlterm.agents import parts
+from rlterm.agents.base import Agent
+from rlterm.agents.deep import settings
 from rlterm.agents.deep.copies import copies_of, random_frames
 from rlterm.agents.deep.greedy import NetworkPolicy, Player
 from rlterm.agents.deep.memory import require_room
@@ -15,18 +17,20 @@ from rlterm.agents.deep.network import Adam, Network, computing, device_for, dty
 from rlterm.agents.deep.replay import blank_replay
 from rlterm.agents.deep.senses import Pixels, Recent, senses_for
 from rlterm.agents.deep.settings import DQNSettings
-from rlterm.agents.deep.why import CURVES, OPERANDS, SAMPLE_ACTION, explanation
+from rlterm.agents.deep.why import CURVES, OPERANDS, explanation
+from rlterm.agents.parts import DQNParts, Parts
 from rlterm.agents.policy import Policy
+from rlterm.agents.story import story
 from rlterm.core.arrays import Array, State, fill, nested, part, require_indices
-from rlterm.core.errors import require
-from rlterm.core.figures import Bars, Explanation, Figure, Picture, Series
+from rlterm.core.errors import UnsuitableError, require
+from rlterm.core.figures import Explanation, Figure, Picture
 from rlterm.core.random import derive, generator
-from rlterm.core.tape import Row
+from rlterm.core.recording import Layout, Row
 from rlterm.core.words import brief, number
 from rlterm.envs.task import Task
 
 _MOST_STATES = 100_000
-_MOST_VARIABLES = 32  # that the tape records
+_PROBES = 256  # samples of replay that tell which units are dead
 
 
 @dataclass
@@ -44,6 +48,8 @@ class DeepAgent(Agent):
     settings: DQNSettings
 
     def __init__(self, task: Task, settings: DQNSettings, seed: int) -> None:
+        rewards = [f"r{k}" for k in range(settings.n_step)]
+        self.layout = Layout([*OPERANDS, *rewards], CURVES, settings.copies)
         super().__init__(task, settings, seed)
         named = [] if settings.actions.lower() == "all" else settings.actions.split(",")
         actions = np.unique([task.actions.parse(name) for name in named] or range(len(task.actions)))
@@ -72,20 +78,26 @@ class DeepAgent(Agent):
         cubes = np.linspace(0, 1, count) ** 3
         self.spread = cubes / cubes.mean() - 1 if count > 1 else np.zeros(1)
 
-        variables = task.variables[:_MOST_VARIABLES]
-        self.start_tape([*OPERANDS, *(f"r{k}" for k in range(settings.n_step)), *variables], CURVES, count, 4096)
-        self.sample_rewards, self.variables = np.split(self.tape.extra[len(OPERANDS) :], [settings.n_step])
+        self.stride, self.sample_rewards = count, self.tape.extra[len(OPERANDS) :]
         self.sample_pick, self.pace = 0, dict[int, tuple[int, float]]()
-        self.dashboard = ("values", "map" if len(task.variables) > 1 else "input", "activations")
         self.changed()
 
+    def changed(self) -> None:
+        raise NotImplementedError
+
+    def tune(self, given: Mapping[str, object]) -> dict[str, Any]:
+        changed = super().tune(given)
+        if changed or not given:
+            self.changed()
+        return changed
+
     @classmethod
-    def misfit(cls, task: Task) -> str:
+    def accept(cls, task: Task) -> Task:
         if task.states > _MOST_STATES:
-            return f"gives each state an input of its own, and {task.title} has over {_MOST_STATES:,}"
+            raise UnsuitableError(f"gives each state an input of its own, and {task.title} has over {_MOST_STATES:,}")
         if not (task.states or task.variables or task.gives_pixels):
-            return f"needs states, vectors or images, and {task.title} gives {task.observation_space}"
-        return ""
+            raise UnsuitableError(f"needs states, vectors or images, and {task.title} gives {task.observation_space}")
+        return task
 
     @classmethod
     def defaults(cls, task: Task) -> dict[str, Any]:
@@ -113,15 +125,10 @@ class DeepAgent(Agent):
         own |= {"values": self.values, "recent": self.recent.stacks[:-1], "episodes": self.episodes}
         return own | {name: tensor.cpu().numpy() for name, tensor in self._tensors(whole).items()}
 
-    def arrays(self) -> State:
+    def state(self) -> State:
         return self._own(True) | nested("copy", self.copies.state()) | nested("replay", self.replay.state())
 
-    def essentials(self) -> State:
-        """Without replay, the target network and Adam's moments, which all start afresh."""
-        bulky = self._tensors(True).keys() - self._tensors(False).keys()
-        return {name: a for name, a in self.state().items() if name not in bulky and not name.startswith("replay.")}
-
-    def load(self, state: State) -> None:
+    def restore(self, state: State) -> None:
         fill(own := self._own(whole := "target" in state), state)
         require(not np.isnan(own["facts"]).any() and np.isfinite(self.values).all(), "a count or a value")
         self.facts = Facts(*own["facts"].tolist())
@@ -129,9 +136,9 @@ class DeepAgent(Agent):
         for name, tensor in self._tensors(whole).items():
             tensor.copy_(torch.from_numpy(own[name]))  # on the CPU, these are one and the same
         self.copies.load(part("copy", state), self.stride)
-        column = len(self.tape.cells) - len(self.tape.extra) + SAMPLE_ACTION
-        limits = len(self.task.actions), self.settings.n_step + 1
-        require_indices(self.tape.rows[:, column : column + 2], limits, "a recorded sample")
+        steps = self.recording.steps()
+        require_indices(steps["sample_action"], len(self.task.actions), "a recorded sample")
+        require_indices(steps["sample_steps"], self.settings.n_step + 1, "a recorded sample")
         if whole:
             self.replay.restore(part("replay", state), len(self.player.actions))
         else:
@@ -178,7 +185,7 @@ class DeepAgent(Agent):
         return NetworkPolicy(player, self.settings.frames, label)
 
     def explain(self, row: Row) -> Explanation:
-        return explanation(self.task, self.story(row.step), row)
+        return explanation(self.task, story(self.task, row.step), row)
 
     def scene(self) -> Figure:
         scene, now = self.copies.scene(), self.tape.now
@@ -190,21 +197,38 @@ class DeepAgent(Agent):
     def action_values(self) -> Array:
         return self.player.by_task_action(self.values[0])
 
-    def bars(self, values: Array | None, marked: int | None = None) -> Figure:
-        actions = self.player.actions.tolist()
-        shown = self.values[0] if values is None else values[actions]
-        place = actions.index(marked) if marked in actions else int(shown.argmax())
-        return Bars([self.task.actions[a] for a in actions], shown, place, title="Q(s,·)")
+    def parts(self) -> Parts:
+        return Parts(
+            scene=self.scene,
+            action_values=self.action_values,
+            network=parts.Network(live=lambda: self.net, played=self.network, dead_units=self.dead_units),
+            others=[DQNParts(self)],
+            curves=("return", "loss", "mean Q", "epsilon", "error"),
+            greedy_return=lambda _: self.facts.best_score if self.facts.best_step else None,
+            parameters=self.parameters,
+            regathered=("target", "average", "adam.", "replay."),
+            inexact=self.obstacle,
+            roles={"discount": "gamma", "step size": "lr", "exploration": "epsilon", "frames": "frames"},
+        )
 
-    def curves(self) -> list[Series]:
-        score, epsilon, error, loss, mean_q, trial = super().curves()
-        span = 64 * self.stride
-        timed = [(min(self.steps, (i + 1) * span), *sums) for i, sums in self.pace.items() if i * span < self.steps]
-        steps, taken, seconds = np.array(sorted(timed)).reshape(-1, 3).T
-        return [score, loss, mean_q, epsilon, Series("steps/s", steps, taken / seconds, seconds), trial, error]
+    def outputs(self, inputs: torch.Tensor) -> dict[str, Array]:
+        """Of each hidden layer after its ReLU, and of the whole."""
+        outputs, signal = {}, inputs.to(self.online.weights.device)
+        with computing():
+            for name, layer in self.net.named_children():
+                signal = layer(signal)
+                if name.endswith("_relu"):
+                    outputs[name.removesuffix("_relu")] = signal.cpu().numpy()
+        return outputs | {"Q": signal.cpu().numpy()}
 
     def dead_units(self) -> dict[str, float]:
-        return panels.dead_units(self)
-
-    def panels(self) -> Panels:
-        return {**super().panels(), **panels.of(self)}
+        """A convolution's unit is a filter."""
+        slots = np.flatnonzero(self.replay.priorities())
+        if len(slots) < _PROBES:
+            return {}
+        rows = np.zeros((_PROBES, self.settings.frames), np.int64)
+        for slot, row in zip(slots[np.arange(_PROBES) * len(slots) // _PROBES], rows, strict=True):
+            self.replay.stack_rows(slot, row)
+        outputs = self.outputs(self.senses.inputs(self.replay.frames, rows))
+        outputs.pop("Q")
+        return {name: float(np.mean(~each.any(axis=(0, *range(2, each.ndim))))) for name, each in outputs.items()}

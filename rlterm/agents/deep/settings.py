@@ -1,11 +1,10 @@
 """DQN's settings, and those that suit each kind of task."""
 
-import math
 from dataclasses import dataclass
 from typing import Any
 
 from rlterm.agents.exploration import ExplorationSettings
-from rlterm.core.settings import setting
+from rlterm.core.settings import restart_of, setting
 from rlterm.envs.atari import Atari
 from rlterm.envs.control import Acrobot, CartPole, MountainCar
 from rlterm.envs.task import Task
@@ -52,15 +51,16 @@ class DQNSettings(ExplorationSettings):
     huber: float = setting(0.0, "error beyond which the loss grows linearly; 0 keeps it squared", 0)
     lr: float = setting(2e-3, "Adam's learning rate at the start", 0, 10)
     lr_end: float = setting(1e-4, "that rate once it has fallen", 0, 10, follows="lr")
-    lr_steps: int = setting(200_000, "the step by which it has fallen", 1, 10**15)
+    lr_steps: int = setting(200_000, "the step by which it has fallen", 1, 10**15, scales=True)
+    lr_from: int = restart_of("lr")
     lr_hold: float = setting(0.0, "share of those steps before it begins to fall", 0, 0.99)
     adam_epsilon: float = setting(1e-5, "added to the root of Adam's second moment", 1e-12, 1)
     weight_decay: float = setting(0.0, "pull of each weight toward 0, times the learning rate", 0, 10)
 
     # Keeping the best weights
     average: int = setting(100, "updates over which the weights sent to trial are averaged", 1, 10**9)
-    trial_every: int = setting(20_000, "steps between trials; 0 holds none", 0, 10**15)
-    trial_start: int = setting(0, "steps before the first trial", 0, 10**15)
+    trial_every: int = setting(20_000, "steps between trials; 0 holds none", 0, 10**15, scales=True)
+    trial_start: int = setting(0, "steps before the first trial", 0, 10**15, scales=True)
     trial_games: int = setting(16, "greedy games in a trial", 1, 1024, fixed=True)
     trial_steps: int = setting(1000, "steps at which a trial's games are cut short", 1, 10**9, fixed=True)
 
@@ -70,16 +70,6 @@ class DQNSettings(ExplorationSettings):
         "auto", "of a network with convolutions; auto is bfloat16 where fast", choices=("auto", "float32", "bfloat16")
     )
     threads: int = setting(1, "the most cores to use; on Atari, half of them run the emulators", 1, 256)
-
-    def epsilon_at(self, steps: int) -> float:
-        """The exponential curve has 1/e of its way left at `epsilon_steps`."""
-        gone = steps / self.epsilon_steps
-        left = max(0, 1 - gone) if self.epsilon_curve == "linear" else math.exp(-gone)
-        return self.epsilon_end + (self.epsilon - self.epsilon_end) * left
-
-    def lr_at(self, steps: int) -> float:
-        left = (1 - steps / self.lr_steps) / (1 - self.lr_hold)
-        return self.lr_end + (self.lr - self.lr_end) * min(1, max(0, left))
 
 
 def _run_of(steps: int, exploring: int, trials: int = 10) -> dict[str, Any]:

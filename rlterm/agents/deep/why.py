@@ -1,16 +1,18 @@
 """What a round of DQN writes on the tape, and how that reads."""
 
-from rlterm.core.arrays import Array, record
+from rlterm.core.arrays import Array
 from rlterm.core.compiled import kernel
 from rlterm.core.figures import Explanation
-from rlterm.core.tape import EPSILON, ERROR, SERIES, Row, Tape
+from rlterm.core.recording import Row
+from rlterm.core.tape import CURVES as SERIES
+from rlterm.core.tape import EPSILON, Tape
 from rlterm.core.words import number, term
 from rlterm.envs.task import Task
 
 # What an update writes about its sample with the largest error, beside the tape's own columns.
 OPERANDS = ("update", "sample_action", "sample_steps", "sample_ended", "target", "loss", "batch_loss", "mean_q")
 UPDATE, SAMPLE_ACTION, *_, BATCH_LOSS, BATCH_Q = range(len(OPERANDS))
-CURVES = ("loss", "mean Q", "trial")
+CURVES = ("loss", "mean Q", "greedy")
 LOSS, MEAN_Q, TRIAL = range(len(SERIES), len(SERIES) + len(CURVES))
 
 
@@ -27,17 +29,20 @@ def commit_round(tape: Tape, episodes: Array, rewards: Array, terminated: Array,
             episodes[copy, 0] = episodes[copy, 1] = 0
     tape.plot(EPSILON, now.epsilon)
     if tape.extra[UPDATE]:
-        tape.plot(ERROR, abs(now.td_error))
         tape.plot(LOSS, tape.extra[BATCH_LOSS])
         tape.plot(MEAN_Q, tape.extra[BATCH_Q])
     return tape.commit()
 
 
 def explanation(task: Task, story: str, row: Row) -> Explanation:
-    step, wrote = row.step, record(OPERANDS, row.extra)
+    step, wrote = row.update, row.step
     if not wrote.update:
         return Explanation(story, notes=["No update this round: replay only gathered the step."])
-    rewards, count, gamma = row.extra[len(OPERANDS) :], int(wrote.sample_steps), term(step.gamma)
+    rewards, count, gamma = (
+        [wrote[f"r{k}"] for k in range(int(wrote.sample_steps))],
+        int(wrote.sample_steps),
+        term(step.gamma),
+    )
     rule = "Σγ**k·r" if count > 1 else "r"
     terms = [f"{_power(gamma, k)}{term(rewards[k])}" for k in range(count) if rewards[k] or not k]
     if not wrote.sample_ended:

@@ -8,25 +8,36 @@ from typing import NamedTuple
 
 import numpy as np
 
+from rlterm.agents.exploration import ExplorationSettings
 from rlterm.core.arrays import Array
-from rlterm.core.compiled import compiled
+from rlterm.core.compiled import compiled, kernel
 from rlterm.core.errors import Error
-from rlterm.core.settings import Settings, setting
+from rlterm.core.settings import setting
 from rlterm.envs.task import Task
+from rlterm.envs.truth import live_states
 
-KINDS = ("raw", "polynomial", "fourier", "tiles", "one-hot")
-RAW, POLYNOMIAL, FOURIER, TILES, ONE_HOT = range(len(KINDS))
+KINDS = ("raw", "polynomial", "fourier", "tiles", "one-hot", "aggregation", "task")
+RAW, POLYNOMIAL, FOURIER, TILES, ONE_HOT, AGGREGATION, TASK = range(len(KINDS))
 MAX_TERMS = 20_000
 MAX_WEIGHTS = 20_000_000
 _POWERS = str.maketrans("0123456789", "⁰¹²³⁴⁵⁶⁷⁸⁹")
 
 
 @dataclass(frozen=True)
-class FeatureSettings(Settings):
+class FeatureSettings(ExplorationSettings):
     features: str = setting("polynomial", "how a state becomes a vector", choices=KINDS, fixed=True)
     degree: int = setting(2, "of the polynomial, or the order of the Fourier basis", 1, 20, fixed=True)
     tilings: int = setting(8, "how many offset grids tile the space", 1, 1024, fixed=True)
     tiles: int = setting(8, "tiles across each variable, in each grid", 1, 4096, fixed=True)
+    groups: int = setting(10, "of neighbouring states, in state aggregation", 1, 10**7, fixed=True)
+
+
+class Vector(NamedTuple):
+    """x(s). Where every entry may be non-zero, the places are 0, 1, 2 and so on."""
+
+    places: Array
+    x: Array
+    observation: Array  # that it stands for
 
 
 @compiled
@@ -36,17 +47,30 @@ class Basis(NamedTuple):
     tiles: int
     centre: Array
     scale: Array
-    coordinates: Array  # the inputs of each state, if states are discrete
+    by_state: Array  # if states are discrete: the inputs of each, or its group, or its very features
     inputs: Array  # scratch: the observation scaled to about [-1, 1]
+    vectors: Vector  # two of them, used in turn
+    turn: Array
 
-    def encode(self, observation: Array, places: Array, x: Array) -> None:
-        """`places` must start as 0, 1, 2 and so on, which a dense basis leaves alone."""
+    def encode(self, observation: Array) -> Vector:
+        """The result holds until the call after next, so that x(S) and x(S') can be in hand together."""
+        turn = self.turn[0] = 1 - self.turn[0]
+        vector = Vector(self.vectors.places[turn], self.vectors.x[turn], self.vectors.observation[turn])
+        for i in range(len(observation)):
+            vector.observation[i] = observation[i]
+        if self.kind < ONE_HOT:
+            self.expand(observation, vector.places, vector.x)
+        elif self.kind == TASK:
+            for j in range(len(vector.x)):
+                vector.x[j] = self.by_state[int(observation[0]), j]
+        else:
+            vector.places[0], vector.x[0] = self.by_state[int(observation[0]), 0], 1.0
+        return vector
+
+    def expand(self, observation: Array, places: Array, x: Array) -> None:
         u = self.inputs
-        if self.kind == ONE_HOT:
-            places[0], x[0] = int(observation[0]), 1.0
-            return
         for i in range(len(u)):
-            given = self.coordinates[int(observation[0]), i] if len(self.coordinates) else observation[i]
+            given = self.by_state[int(observation[0]), i] if len(self.by_state) else observation[i]
             u[i] = (given - self.centre[i]) * self.scale[i]
         if self.kind <= POLYNOMIAL:
             x[0] = 1.0
@@ -73,28 +97,68 @@ class Basis(NamedTuple):
                 place = place * (self.tiles + 1) + int(u[i] + shift - int(shift))
             places[tiling], x[tiling] = place, 1.0
 
-    def values(self, observations: Array, w: Array, places: Array, x: Array, out: Array) -> None:
+    def products(self, observations: Array, w: Array, out: Array) -> None:
         """wᵀx(s) for each observation and each row of w."""
         for i in range(len(observations)):
-            self.encode(observations[i], places, x)
+            x = self.encode(observations[i])
             for a in range(len(w)):
-                out[i, a] = 0.0
-                for j in range(len(x)):
-                    out[i, a] += w[a, places[j]] * x[j]
+                out[i, a] = dot(w[a], x)
+
+
+@kernel
+def dot(w: Array, vector: Vector) -> float:
+    """wᵀx"""
+    places, x = vector.places, vector.x
+    return _dot(w, places, x, True) if len(x) == len(w) else _dot(w, places, x, False)
+
+
+@kernel
+def _dot(w: Array, places: Array, x: Array, dense: bool) -> float:
+    """Two sums need not wait for each other, and unsigned indices spare the test for negative ones."""
+    last = np.uint64(len(x) - 1)
+    even, odd = 0.0, w[last if dense else np.uint64(places[last])] * x[last] if len(x) & 1 else 0.0
+    for pair in range(len(x) >> 1):
+        j, k = np.uint64(2 * pair), np.uint64(2 * pair + 1)
+        even += w[j if dense else np.uint64(places[j])] * x[j]
+        odd += w[k if dense else np.uint64(places[k])] * x[k]
+    return float(even + odd)
+
+
+@kernel
+def best_value(w: Array, x: Vector) -> tuple[int, float]:
+    """The first row of w with the highest wᵀx, and that."""
+    best, top = 0, -np.inf
+    for row in range(len(w)):
+        value = dot(w[row], x)
+        best, top = row if value > top else best, max(top, value)
+    return best, top
+
+
+@kernel
+def add(w: Array, step: float, vector: Vector) -> None:
+    """w ← w + step·x"""
+    if len(vector.x) == len(w):
+        for j in range(len(w)):
+            w[j] += step * vector.x[j]
+    else:
+        for j in range(len(vector.x)):
+            w[np.uint64(vector.places[j])] += step * vector.x[j]
 
 
 class Features:
     """A basis for a task, with its size and a name for each feature."""
 
+    size: int
+    active: int  # how many can be non-zero at once
+
     def __init__(self, task: Task, settings: FeatureSettings) -> None:
         self._task, self._tiles, self.kind = task, settings.tiles, KINDS.index(settings.features)
-        self._inputs, coordinates, (low, high) = _inputs(task)
+        self._inputs, by_state, (low, high) = _inputs(task)
         self._names: list[str] = []
         terms: list[tuple[int, ...]] = []
-        if self.kind == ONE_HOT:
-            if not task.states:
-                raise Error(f"features=one-hot needs discrete states, which {task.title} does not have.")
-            self.size, self.active = task.states, 1
+        if self.kind >= ONE_HOT:
+            by_state = _by_state(task, settings)
+            self.size, self.active = (by_state.shape[1],) * 2 if self.kind == TASK else (int(by_state.max()) + 1, 1)
         elif self.kind == TILES:
             self.size, self.active = settings.tilings * (settings.tiles + 1) ** len(low), settings.tilings
         else:
@@ -105,9 +169,12 @@ class Features:
             raise Error(
                 f"{settings.features} would take more than {MAX_WEIGHTS:,} weights. Use fewer, or other features."
             )
-        scaling = (low + high) / 2, 2 / np.maximum(high - low, 1e-9)
+        centre, scale = (low + high) / 2, 2 / np.maximum(high - low, 1e-9)
         table = np.array(terms or [()], np.int64)
-        self.basis = Basis(self.kind, table, settings.tiles, *scaling, coordinates, np.zeros(len(low)))
+        seen = np.zeros((2, 1), np.int64) if task.states else np.zeros((2, len(low)))
+        vectors = Vector(np.indices((2, self.active))[1], np.zeros((2, self.active)), seen)
+        inputs, turn = np.zeros(len(low)), np.zeros(1, np.int64)
+        self.basis = Basis(self.kind, table, settings.tiles, centre, scale, by_state, inputs, vectors, turn)
 
     def _monomials(self, degree: int) -> list[tuple[int, ...]]:
         count = len(self._inputs)
@@ -138,6 +205,8 @@ class Features:
     def name(self, feature: int) -> str:
         if self.kind == ONE_HOT:
             return f"state {self._task.describe(feature)}"
+        if self.kind > ONE_HOT:
+            return f"{'group ' if self.kind == AGGREGATION else 'x'}{feature + 1}"
         if self.kind != TILES:
             return self._names[feature]
         tiling, *cell = np.unravel_index(feature, (self.active, *[self._tiles + 1] * len(self._inputs)))
@@ -145,13 +214,27 @@ class Features:
 
     def values(self, w: Array, observations: Array) -> Array:
         out = np.empty((len(observations), len(w)))
-        self.basis.values(np.ascontiguousarray(observations), w, np.arange(self.active), np.empty(self.active), out)
+        self.basis.products(np.ascontiguousarray(observations, self.basis.vectors.observation.dtype), w, out)
         return out
 
 
 def _require_few(terms: int) -> None:
     if terms > MAX_TERMS:
         raise Error(f"that basis has {terms:,} terms, and the most allowed is {MAX_TERMS:,}. Lower the degree.")
+
+
+def _by_state(task: Task, settings: FeatureSettings) -> Array:
+    if settings.features == "task":
+        if task.features is None:
+            raise Error(f"features=task needs a task that comes with features, and {task.title} has none.")
+        return np.ascontiguousarray(task.features, float)
+    if not task.states:
+        raise Error(f"features={settings.features} needs discrete states, which {task.title} does not have.")
+    if settings.features == "one-hot":
+        return np.arange(float(task.states))[:, None]
+    live = live_states(task)
+    rank = np.searchsorted(live, np.arange(task.states)).clip(max=len(live) - 1)
+    return np.array(rank[:, None] * min(settings.groups, len(live)) // len(live), float)
 
 
 def _inputs(task: Task) -> tuple[list[str], Array, tuple[Array, Array]]:

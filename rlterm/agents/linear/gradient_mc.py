@@ -1,70 +1,74 @@
 """Gradient Monte Carlo (Sutton and Barto, section 9.3), for prediction and for control.
 
-At the end of each episode, G ← 0, and for t = T−1 down to 0:
-    G ← R(t+1) + γ·G
-    w ← w + α·[G − q(S(t), A(t))]·x(S(t))        where q(s, a) = w[a]ᵀx(s); for prediction, v(s) = wᵀx(s)
-
-An episode that ran out of time has not ended, so there G starts from the last state's estimate.
+The estimate is q(s, a) = w[a]ᵀx(s), or for prediction, with a single row of weights, v(s) = wᵀx(s).
+An episode that ran out of time has not ended, so there the return starts from the last state's estimate.
 """
 
+from dataclasses import replace
 from typing import Any, NamedTuple
 
-from rlterm.agents.episode import Episode, Episodic, still_waiting
-from rlterm.agents.linear import recipes
-from rlterm.agents.linear.weights import GIVEN, OPERANDS, Linear, Weights
-from rlterm.core.arrays import Array
+from rlterm.agents.episode import Episode, keep_episode, waiting
+from rlterm.agents.linear import defaults
+from rlterm.agents.linear.features import Basis, Vector, add, best_value, dot
+from rlterm.agents.linear.weights import CONTROL, Behaviour, Linear, LinearSettings, Weights
+from rlterm.agents.parts import Parts
 from rlterm.core.compiled import compiled
 from rlterm.core.figures import Explanation
-from rlterm.core.tape import Row, Tape
-from rlterm.core.words import plural, term
+from rlterm.core.recording import Row
+from rlterm.core.tape import NO_ACTION, Tape
+from rlterm.core.words import plural
 from rlterm.envs.task import Task
 
 
 @compiled
 class GradientMCRule(NamedTuple):
     weights: Weights
+    behaviour: Behaviour
+    basis: Basis
     episode: Episode
 
-    def choose(self, s: Array, tape: Tape) -> int:
-        weights = self.weights
-        weights.note(s, tape)
-        self.episode.see(s, tape)
-        if weights.mode == GIVEN:
-            return weights.follow_given(s, tape)
-        weights.look(s, 0)
-        return weights.explore.act(weights.q, tape)
+    def choose(self, x: Vector, tape: Tape) -> int:
+        return self.behaviour.action_for(x, tape)
 
-    def learn(self, next_s: Array, tape: Tape) -> None:
-        weights, episode, now = self.weights, self.episode, tape.now
-        length = episode.note(tape)
-        if not length:
+    def learn(self, x: Vector, A: int, R: float, x_next: Vector, terminated: bool, tape: Tape) -> None:
+        episode, w, α, γ = self.episode, self.weights.w, self.weights.step_size(tape), self.weights.gamma
+        T, control = episode.extend(x.observation, A, R, tape), self.behaviour.mode == CONTROL
+        if not episode.is_over(tape):
             return
-        weights.look(next_s, 0)
-        follows = weights.dot(0, 0)
-        for a in range(1, len(weights.w)):
-            follows = max(follows, weights.dot(a, 0))
-        g = now.bootstrap = 0.0 if now.terminated else follows
-        for t in range(length - 1, -1, -1):
-            g, row = episode.rewards[t] + weights.gamma * g, weights.row(episode.actions[t])
-            weights.basis.encode(episode.observations[t], weights.places[0], weights.x[0])
-            places, x, offset = weights.places[0], weights.x[0], row * weights.w.shape[1]
-            step = weights.aim(row, 0, g, tape)
+
+        G = 0.0 if terminated else best_value(w, x_next)[1]
+        for t in range(T - 1, -1, -1):
+            x, A = self.basis.encode(episode.observations[t]), episode.actions[t] if control else 0
+            G = γ * G + episode.rewards[t]
+            q = dot(w[A], x)
+            if not self.weights.is_sound(G - q, tape):
+                return
             if t:
-                weights.descend(places, x, len(x), offset, step)
-            else:  # the tape shows the last
-                weights.descend_noted(places, x, len(x), offset, step, tape)
-        now.after = weights.dot(weights.row(episode.actions[0]), 0)
+                add(w[A], α * (G - q), x)
+            else:  # the same, with the last of the updates written down
+                self.weights.descend(A, α * (G - q), x)
+                self.weights.noted.target, S = G, int(x.observation[0])
+                tape.record(S, A if control else NO_ACTION, q, dot(w[A], x), α, G - q, G, γ, 0.0)
+        tape.now.updates = T
 
 
-class GradientMC(Episodic, Linear):
+class GradientMC(Linear):
+    def __init__(self, task: Task, settings: LinearSettings, seed: int) -> None:
+        super().__init__(task, settings, seed)
+        self.episode = keep_episode(self)
+
     @classmethod
     def defaults(cls, task: Task) -> dict[str, Any]:
-        return recipes.gradient_mc(task)
+        return defaults.gradient_mc(task)
 
     def learner(self) -> GradientMCRule:
-        return GradientMCRule(self.weights(), self.episode)
+        return GradientMCRule(self.weights(), self.behaviour(), self.features.basis, self.episode)
+
+    def parts(self) -> Parts:
+        return replace(super().parts(), labels={"error": "error"})
 
     def explain(self, row: Row) -> Explanation:
-        story, g = self.story(row.step), row.extra[OPERANDS.index("target")]
-        ended = f"{story}: {plural(int(row.step.t), 'update')}, the last"
-        return still_waiting(story, row.step) or self.explanation(row, ended, "G", term(g), "x(s)")
+        if not (row.step.terminated or row.step.truncated):
+            return waiting(self.task, row.step)
+        told = self.explanation(row, "G", False, "x(s)")
+        return replace(told, story=f"{told.story}: {plural(int(row.step.updates), 'update')}, the last")

@@ -1,95 +1,93 @@
-"""Semi-gradient TD(λ) for prediction, and Sarsa(λ) for control (Sutton and Barto, sections 9.3, 10.1 and 12.7).
+"""Semi-gradient TD(λ) for prediction, and Sarsa(λ) for control (Sutton and Barto, sections 9.3, 10.1, 11.1 and 12.7).
 
-Loop for each step:
-    δ ← R + γ·q(S', A') − q(S, A)        where q(s, a) = w[a]ᵀx(s); for prediction, v(s) = wᵀx(s)
-    z ← γ·λ·z + x(S)                     with λ = 0, z is simply x(S)
-    w ← w + α·δ·z
+The estimates are v(s) = wᵀx(s) and q(s, a) = w[a]ᵀx(s). With λ = 0, the trace z is simply x(S).
 """
 
 from dataclasses import dataclass
 from typing import Any, NamedTuple
 
-import numpy as np
-
-from rlterm.agents.linear import recipes
-from rlterm.agents.linear.weights import CONTROL, GIVEN, Linear, LinearSettings, Weights
-from rlterm.agents.tabular.control import one_step_target
-from rlterm.core.arrays import Array, State, require_indices
-from rlterm.core.compiled import compiled
-from rlterm.core.errors import require
+from rlterm.agents.linear import defaults
+from rlterm.agents.linear.features import Vector, dot
+from rlterm.agents.linear.weights import CONTROL, GIVEN, Behaviour, Linear, LinearSettings, Weights
+from rlterm.agents.policy import given_chances, importance_ratios
+from rlterm.agents.traces import Traces, keep_traces, reindex
+from rlterm.core.arrays import Array, State
+from rlterm.core.compiled import compiled, kernel
+from rlterm.core.errors import Error
 from rlterm.core.figures import Explanation
+from rlterm.core.recording import Row
 from rlterm.core.settings import setting
-from rlterm.core.tape import Row, Tape
+from rlterm.core.tape import NO_ACTION, Tape
 from rlterm.envs.task import Task
 
-_FADED = 1e-4
+
+@compiled
+class SemiGradientSarsaRule(NamedTuple):
+    weights: Weights
+    behaviour: Behaviour
+    traces: Traces
+    trace: float
+
+    def choose(self, x: Vector, tape: Tape) -> int:
+        return self.behaviour.action_for(x, tape)
+
+    def learn(self, x: Vector, A: int, R: float, x_next: Vector, terminated: bool, tape: Tape) -> None:
+        w, α, γ, λ = self.weights.w, self.weights.step_size(tape), self.weights.gamma, self.trace
+        q, q_next = dot(w[A], x), self.behaviour.values
+        self.behaviour.look(x_next)
+
+        A_next = self.behaviour.policy.plan(q_next, tape)
+        bootstrap = 0.0 if terminated else q_next[A_next]
+        δ = R + γ * bootstrap - q
+        if self.weights.is_sound(δ, tape):
+            _descend(self.weights, α * δ, self.traces, γ * λ, x, A, tape)  # z ← γλz + x(S, A), and w ← w + αδz
+
+            self.weights.noted.target = R + γ * bootstrap
+            tape.record(int(tape.now.state), A, q, dot(w[A], x), α, δ, R, γ, bootstrap)
+
+
+@compiled
+class SemiGradientTDRule(NamedTuple):
+    weights: Weights
+    behaviour: Behaviour
+    traces: Traces
+    trace: float
+    ratios: Array  # [state, action] holds π(a|s) / b(a|s), or nothing on-policy
+
+    def choose(self, x: Vector, tape: Tape) -> int:
+        return self.behaviour.action_for(x, tape)
+
+    def learn(self, x: Vector, A: int, R: float, x_next: Vector, terminated: bool, tape: Tape) -> None:
+        w, α, γ, λ = self.weights.w[0], self.weights.step_size(tape), self.weights.gamma, self.trace
+        S, v = int(tape.now.state), dot(w, x)
+
+        ρ = self.ratios[S, A] if len(self.ratios) else 1.0
+        bootstrap = 0.0 if terminated else dot(w, x_next)
+        δ = R + γ * bootstrap - v
+        if self.weights.is_sound(δ, tape):
+            _descend(self.weights, α * ρ * δ, self.traces, γ * λ, x, 0, tape)  # z ← γλz + x(S), and w ← w + αρδz
+            if λ and ρ != 1:
+                self.traces.decay(ρ)
+
+            self.weights.noted.target = R + γ * bootstrap
+            tape.record(S, NO_ACTION, v, dot(w, x), α, δ, R, γ, bootstrap).factor = ρ
+
+
+@kernel
+def _descend(weights: Weights, step: float, traces: Traces, decay: float, x: Vector, row: int, tape: Tape) -> None:
+    traces.decay(decay if tape.now.t > 1 else 0.0)
+    gradient = x
+    if decay:
+        for j in range(len(x.x)):
+            traces.z[traces.slot(row * weights.w.shape[1] + x.places[j])] += x.x[j]
+        row, gradient = 0, Vector(traces.places[: traces.size[0]], traces.z[: traces.size[0]], x.observation)
+    weights.descend(row, step, gradient)
 
 
 @dataclass(frozen=True)
 class TDSettings(LinearSettings):
     trace: float = setting(0.0, "λ: how much of each error reaches back to earlier steps", 0, 1)
-
-
-@compiled
-class Traces(NamedTuple):
-    """z, as a list of the entries that have not faded, so that a million tiles cost no more than a few."""
-
-    places: Array
-    z: Array
-    size: Array
-    position: Array  # one more than each weight's place in the list, or 0
-
-    def fade(self, factor: float) -> None:
-        kept = 0
-        for i in range(self.size[0]):
-            place, z = self.places[i], self.z[i] * factor
-            self.places[kept], self.z[kept] = place, z
-            kept += abs(z) > _FADED
-            self.position[place] = kept * (abs(z) > _FADED)
-        self.size[0] = kept
-
-    def add(self, places: Array, x: Array, offset: int) -> None:
-        for j in range(len(x)):
-            place = offset + places[j]
-            if not self.position[place]:
-                self.places[self.size[0]], self.z[self.size[0]] = place, 0.0
-                self.position[place] = self.size[0] = self.size[0] + 1
-            self.z[self.position[place] - 1] += x[j]
-
-
-@compiled
-class SemiGradientRule(NamedTuple):
-    weights: Weights
-    traces: Traces
-    trace: float
-    encoded: Array  # the step whose features the step before has already worked out
-
-    def choose(self, s: Array, tape: Tape) -> int:
-        weights = self.weights
-        weights.note(s, tape)
-        if tape.now.t == 1 or self.encoded[0] != tape.now.step:
-            weights.look(s, int(tape.now.step) & 1)
-        return (
-            weights.follow_given(s, tape) if weights.mode == GIVEN else weights.explore.act_as_planned(weights.q, tape)
-        )
-
-    def learn(self, next_s: Array, tape: Tape) -> None:
-        weights, traces, now = self.weights, self.traces, tape.now
-        slot, row = int(now.step) & 1, weights.row(now.action)
-        weights.look(next_s, 1 - slot)
-        self.encoded[0] = now.step + 1
-        next_action = 0 if weights.mode == GIVEN else weights.explore.plan(weights.q, tape)
-        follows = weights.q[next_action] if weights.mode == CONTROL else weights.dot(0, 1 - slot)
-        now.bootstrap = 0.0 if now.terminated else follows
-        step = weights.aim(row, slot, now.reward + weights.gamma * now.bootstrap, tape)
-        offset = row * weights.w.shape[1]
-        traces.fade(weights.gamma * self.trace * (now.t > 1))
-        if self.trace:
-            traces.add(weights.places[slot], weights.x[slot], offset)
-            weights.descend_noted(traces.places, traces.z, traces.size[0], 0, step, tape)
-        else:
-            weights.descend_noted(weights.places[slot], weights.x[slot], weights.x.shape[1], offset, step, tape)
-        now.after = weights.dot(row, slot)
+    behaviour: str = setting("policy", "another policy to act by, written as `policy` is: off-policy TD", fixed=True)
 
 
 class SemiGradientTD(Linear):
@@ -97,29 +95,25 @@ class SemiGradientTD(Linear):
 
     def __init__(self, task: Task, settings: TDSettings, seed: int) -> None:
         super().__init__(task, settings, seed)
-        size = self.w.size
-        self.traces = Traces(np.zeros(size, np.int64), np.zeros(size), np.zeros(1, np.int64), np.zeros(size, np.int32))
+        self.traces, self._acted, self._ratios = keep_traces(self, self.w.size), self.given, self.given[:0]
+        if settings.behaviour != "policy":
+            if self.mode != GIVEN or not task.states:
+                raise Error("behaviour needs discrete states, and a `policy` to predict.")
+            self._acted = given_chances(task, settings.behaviour, settings.gamma)
+            self._ratios = importance_ratios(self.given, self._acted)
 
     @classmethod
     def defaults(cls, task: Task) -> dict[str, Any]:
-        return recipes.semi_gradient_td(task)
+        return defaults.semi_gradient_td(task)
 
-    def learner(self) -> SemiGradientRule:
-        return SemiGradientRule(self.weights(), self.traces, self.settings.trace, np.zeros(1))
+    def learner(self) -> SemiGradientSarsaRule | SemiGradientTDRule:
+        shared = self.weights(), self.behaviour()._replace(given=self._acted), self.traces, self.settings.trace
+        return SemiGradientSarsaRule(*shared) if self.mode == CONTROL else SemiGradientTDRule(*shared, self._ratios)
 
-    def memory(self) -> State:
-        traces = self.traces
-        return super().memory() | {"trace.places": traces.places, "trace.z": traces.z, "trace.count": traces.size}
-
-    def load_memory(self, state: State) -> None:
-        super().load_memory(state)
-        places, _, count, position = self.traces
-        require_indices(places, len(places), "a trace")
-        require(0 <= count[0] == len(np.unique(places[: count[0]])), "the number of traces")
-        position[:] = 0
-        position[places[: count[0]]] = np.arange(1, count[0] + 1)
+    def restore(self, state: State) -> None:
+        super().restore(state)
+        reindex(self.traces)
 
     def explain(self, row: Row) -> Explanation:
         follows = "" if row.step.terminated else " + γ·q(s',a')" if self.mode == CONTROL else " + γ·v(s')"
-        gradient = "z" if self.settings.trace else "x(s)"
-        return self.explanation(row, self.story(row.step), f"r{follows}", one_step_target(row.step), gradient)
+        return self.explanation(row, f"r{follows}", bool(follows), "z" if self.settings.trace else "x(s)")

@@ -6,6 +6,7 @@ from typing import Any
 from rlterm.agents.search.planner import Planner
 from rlterm.agents.search.tree import ROOT, Rule, Tree
 from rlterm.core.figures import Explanation, Figure, Note, Sheet
+from rlterm.core.recording import Row
 from rlterm.core.tape import CHOICES, GREEDY, Step
 from rlterm.core.words import number, plural, term
 from rlterm.envs.task import Task
@@ -14,7 +15,8 @@ _BRANCHES = 2  # actions, and observations of each, that the outline follows
 _MOST_ROWS = 500
 
 
-def explanation(task: Task, step: Step, told: Mapping[str, float], guided: bool) -> Explanation:
+def explanation(task: Task, row: Row, guided: bool) -> Explanation:
+    told, step = row.step, row.update
     action, gain = task.actions.label(int(told["tried"])), told["simulated_return"]
     story = (
         f"Simulation {told['simulation']:,.0f} tried {action}, went {told['depth']:.0f} deep; "
@@ -24,7 +26,7 @@ def explanation(task: Task, step: Step, told: Mapping[str, float], guided: bool)
     numbers = f"{term(step.before)} + [ {term(gain)} − {term(step.before)} ] / {told['tries']:.0f}"
     notes = [_selection(task, step, told, guided)]
     if told["move"]:
-        story, notes = _move(task, step, told), [story]
+        story, notes = _move(task, told, told), [story]
     return Explanation(story, rule, numbers, step.after, step.td_error, notes)
 
 

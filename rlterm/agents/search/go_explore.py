@@ -5,15 +5,16 @@ from typing import Any
 
 import numpy as np
 
-from rlterm.agents.base import Agent, Panels
+from rlterm.agents.base import Agent
+from rlterm.agents.parts import Parts, SearchParts
 from rlterm.agents.policy import Policy
 from rlterm.agents.search.expedition import AHEAD, Expedition, Plan
 from rlterm.agents.search.explorer import Method, Report
 from rlterm.core.arrays import State
-from rlterm.core.errors import Error
-from rlterm.core.figures import Explanation, Field, Figure, Note, Phrase, Picture, Series, Stack
+from rlterm.core.errors import Error, UnsuitableError
+from rlterm.core.figures import Explanation, Field, Figure, Note, Phrase, Picture, Stack
+from rlterm.core.recording import Layout, Row
 from rlterm.core.settings import Settings, setting
-from rlterm.core.tape import Row
 from rlterm.core.words import brief, number, plural, term
 from rlterm.envs import montezuma
 from rlterm.envs.atari import Atari
@@ -58,10 +59,7 @@ class Route(Policy):
 
 class GoExplore(Agent):
     settings_class = GoExploreSettings
-    unit = "exploration"
-    lap, lap_length = "round", AHEAD
-    acts = False
-    dashboard = ("archive",)
+    layout = Layout(OPERANDS, unit="exploration", lap="round", lap_length=AHEAD)
     task: Atari
 
     def __init__(self, task: Atari, settings: GoExploreSettings, seed: int) -> None:
@@ -69,24 +67,19 @@ class GoExplore(Agent):
         self._has_rooms = task.game == montezuma.GAME
         if settings.cells == "ram" and not self._has_rooms:
             raise Error(f"cells=ram knows only the RAM of Montezuma's Revenge. Use cells=pixels on {task.title}.")
-        self.start_tape(OPERANDS, (SCORE, "cells", "rooms"), gauge_every=1)
         self.expedition, self._moves = Expedition(task.rules, seed), np.zeros(1, np.int64)
 
     @classmethod
-    def misfit(cls, task: Task) -> str:
+    def accept(cls, task: Task) -> Task:
         if not isinstance(task, Atari):
-            return "needs an Atari game"
+            raise UnsuitableError("needs an Atari game")
         if task.args.get("repeat_action_probability") or task.flicker:
-            return "needs a game that plays the same way twice, with no sticky actions and no flicker"
-        return ""
-
-    @classmethod
-    def adjusted(cls, task: Task) -> Task:
+            raise UnsuitableError("needs a game that plays the same way twice, with no sticky actions and no flicker")
         exact = Atari(task.name, task.spec, {**task.args, "repeat_action_probability": 0.0, "noops": 0})
         exact.episodes = 2  # enough to show that each is the same
         return exact
 
-    def run(self, steps: int, action: int) -> None:
+    def advance(self, steps: int, action: Any = None) -> None:
         s, tape, cells = self.settings, self.tape, self.expedition.archive.cells
         columns, rows = _RAM_GRID if s.cells == "ram" else (s.columns, s.rows)
         method = Method(s.moves, s.repeat, s.cells == "ram", columns, rows, s.shades)
@@ -97,7 +90,7 @@ class GoExplore(Agent):
             tape.extra[:] = *operands(*explored), cells.size
             tape.now.reward = cells["score"].max() - record
             self._moves += len(explored[1].actions)
-            tape.clock.episodes = (self.steps + 1) // self.lap_length
+            tape.clock.episodes = (self.steps + 1) // AHEAD
             if tape.commit():
                 break
 
@@ -108,10 +101,10 @@ class GoExplore(Agent):
     def close(self) -> None:
         self.expedition.close()
 
-    def arrays(self) -> State:
+    def state(self) -> State:
         return {"moves": self._moves, **self.expedition.state()}
 
-    def load(self, state: State) -> None:
+    def restore(self, state: State) -> None:
         self.expedition.restore(state)
         self._moves[:] = state["moves"]
 
@@ -120,16 +113,17 @@ class GoExplore(Agent):
         return Route(self.task, archive.route(archive.champion()))
 
     def explain(self, row: Row) -> Explanation:
-        return explanation(dict(zip(self.operands, row.extra, strict=True)), row.step.reward)
+        return explanation(row.step, row.step.reward)
 
     def scene(self) -> Figure:
         return Picture(self.expedition.screen.copy(), aspect=1.0)
 
-    def curves(self) -> list[Series]:
-        return [self.curve(name) for name in (SCORE, "cells", "rooms")[: 2 + self._has_rooms]]
-
-    def panels(self) -> Panels:
-        return {"archive": self.archive_panel, "rooms": self.rooms_panel}
+    def parts(self) -> Parts:
+        panels: dict[str, Any] = {"archive": self.archive_panel, "rooms": self.rooms_panel}
+        curves = (SCORE, "cells", "rooms")[: 2 + self._has_rooms]
+        return Parts(
+            scene=self.scene, others=[SearchParts(panels, ("archive",), self.gauges)], curves=curves, acts=False
+        )
 
     def archive_panel(self) -> Figure:
         """The best route found, and the size of the archive."""

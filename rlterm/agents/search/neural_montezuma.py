@@ -7,7 +7,6 @@ from typing import Any, NamedTuple
 
 import numpy as np
 
-from rlterm.agents.base import NO_ACTION
 from rlterm.agents.search import go_explore, lessons
 from rlterm.agents.search.consoles import Consoles
 from rlterm.agents.search.expedition import Expedition
@@ -18,7 +17,7 @@ from rlterm.core.arrays import Array, State, fill, nested, part
 from rlterm.core.errors import Error
 from rlterm.core.figures import Explanation, Figure, Picture, Sheet
 from rlterm.core.random import Random
-from rlterm.core.tape import Row
+from rlterm.core.recording import Row
 from rlterm.core.words import number
 from rlterm.envs import montezuma
 from rlterm.envs.atari import Atari
@@ -80,18 +79,18 @@ class NeuralMontezuma(NeuralPOMCP):
     def progress(self) -> float:
         return float((self.steps - self.settings.explorations) / max(self.settings.lessons, 1))
 
-    def run(self, steps: int, action: int) -> None:
+    def advance(self, steps: int, action: Any = None) -> None:
         goal, tape = self.steps + steps, self.tape
-        if action != NO_ACTION and self.steps < self._prepared:
+        if action is not None and self.steps < self._prepared:
             raise Error(f"the game begins after step {self._prepared:,}, once the network is prepared. Train first.")
         while self.steps < min(goal, self._prepared):
             told = self._explore() if self.steps < self.settings.explorations else [self.study()]
             tape.begin()
             tape.extra[:] = 0
-            tape.extra[self.operands.index("loss") :][: len(told)] = told
+            tape.extra[self.layout.columns.index("loss") :][: len(told)] = told
             if tape.commit():
                 return
-        super().run(goal - self.steps, action)
+        super().advance(goal - self.steps, action)
 
     def _explore(self) -> list[float]:
         plan, report, new, bettered = self.expedition.explore(_METHOD, _GREED, self.settings.workers)
@@ -111,17 +110,17 @@ class NeuralMontezuma(NeuralPOMCP):
     def close(self) -> None:
         self.expedition.close()
 
-    def arrays(self) -> State:
-        return {**super().arrays(), "tried": self._rows(), **nested("expedition", self.expedition.state())}
+    def state(self) -> State:
+        return {**super().state(), "tried": self._rows(), **nested("expedition", self.expedition.state())}
 
-    def load(self, state: State) -> None:
-        super().load(state)
+    def restore(self, state: State) -> None:
+        super().restore(state)
         self.expedition.restore(part("expedition", state))
         self._tried = [np.zeros((len(state["tried"]), lessons.COLUMNS), np.uint8)]
         fill({"tried": self._tried[0]}, state)
 
     def explain(self, row: Row) -> Explanation:
-        told, lesson = dict(zip(self.operands, row.extra, strict=True)), row.step.step - self.settings.explorations
+        told, lesson = row.step, row.step.step - self.settings.explorations
         if told["simulation"]:
             return super().explain(row)
         if lesson <= 0:

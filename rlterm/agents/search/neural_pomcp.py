@@ -3,11 +3,13 @@
 The network reads a summary of the history. It gives a new node its priors, and its value in place of a rollout.
 """
 
-from dataclasses import dataclass
+from collections.abc import Mapping
+from dataclasses import dataclass, replace
 from typing import Any
 
 import numpy as np
 
+from rlterm.agents.parts import Network, Parts
 from rlterm.agents.search.apprentice import Apprentice, Examples
 from rlterm.agents.search.expedition import AHEAD
 from rlterm.agents.search.intuition import Advisor
@@ -16,7 +18,7 @@ from rlterm.agents.search.searching import Searching, SearchSettings
 from rlterm.agents.search.tree import ROOT
 from rlterm.core.arrays import Array, State, fill, nested, part
 from rlterm.core.compiled import kernel
-from rlterm.core.errors import require
+from rlterm.core.errors import UnsuitableError, require
 from rlterm.core.random import Random, generator
 from rlterm.core.settings import setting
 from rlterm.core.tape import EXPLORING
@@ -80,10 +82,13 @@ class NeuralPOMCP(Searching):
         self.net = self.apprentice.network.module
 
     @classmethod
-    def misfit(cls, task: Task) -> str:
+    def accept(cls, task: Task) -> Task:
         if isinstance(task, Atari) and task.game == montezuma.GAME:
-            return "needs every frame from the first, with no flicker or no-ops" if task.flicker or task.noops else ""
-        return "" if isinstance(task, Hidden) else "needs tiger, rocksample, foggy-lake or montezuma"
+            if task.flicker or task.noops:
+                raise UnsuitableError("needs every frame from the first, with no flicker or no-ops")
+        elif not isinstance(task, Hidden):
+            raise UnsuitableError("needs tiger, rocksample, foggy-lake or montezuma")
+        return task
 
     @classmethod
     def defaults(cls, task: Task) -> dict[str, Any]:
@@ -126,29 +131,32 @@ class NeuralPOMCP(Searching):
         s = self.settings
         loss = self.apprentice.study(self.examples, self.features, s.batch, self.scheduled(s.lr, s.lr_end))
         if np.isfinite(loss):
-            self.tape.plot(self.series.index("loss"), loss)
+            self.tape.plot(self.recording.curve_names.index("loss"), loss)
         else:
             self.tape.halt()
         return loss
 
     def halted(self) -> str:
-        sound = all(np.isfinite(each).all() for each in self.parameters().values())
+        sound = all(np.isfinite(each).all() for each in self.apprentice.weights.values())
         return "" if sound else "the network has diverged; go back and lower lr"
 
-    def changed(self) -> None:
+    def tune(self, given: Mapping[str, object]) -> dict[str, Any]:
         self.apprentice.changed()
+        return super().tune(given)
 
-    def parameters(self) -> State:
-        return self.apprentice.weights
+    def parts(self) -> Parts:
+        network = Network(live=lambda: self.net, played=lambda _: self.net)
+        roles = {"discount": "gamma", "step size": "lr"}
+        return replace(super().parts(), network=network, parameters=lambda: self.apprentice.weights, roles=roles)
 
-    def arrays(self) -> State:
+    def state(self) -> State:
         learning = {**nested("net", self.apprentice.state()), **nested("examples", self.examples.state())}
-        return {**super().arrays(), **learning, "rng": self.rng.word}
+        return {**super().state(), **learning, "rng": self.rng.word}
 
-    def load(self, state: State) -> None:
-        super().load(state)
+    def restore(self, state: State) -> None:
+        super().restore(state)
         fill({**nested("net", self.apprentice.state()), "rng": self.rng.word}, state)
         self.examples.restore(part("examples", state))
         summaries = self.examples.state()["summaries"]
         require(np.all((summaries >= 0) & (summaries <= self.planner.belief.ceiling)), "an example")
-        self.changed()
+        self.apprentice.changed()

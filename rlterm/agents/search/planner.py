@@ -10,7 +10,8 @@ from rlterm.agents.search.particles import Particles
 from rlterm.agents.search.tree import ROOT, Rule, blank_tree, search
 from rlterm.core.arrays import Array, State, fill, nested, part
 from rlterm.core.compiled import interpreted
-from rlterm.core.tape import SERIES, Tape, blank_tape
+from rlterm.core.recording import Layout, Recording
+from rlterm.core.tape import Tape
 from rlterm.envs.task import Task
 
 
@@ -65,7 +66,7 @@ class SearchPolicy(Policy):
         super().__init__(task)
         self.label = f"searching {simulations:,} simulations a move"
         self.planner, self._search = planner, (simulations, False, rule, guide)
-        self._tape = blank_tape(len(tree.OPERANDS), len(SERIES), 1)
+        self._tape = Recording(Layout(tree.OPERANDS)).tape
         self._action: int | None = None
 
     def decide(self, observation: Any) -> int:

@@ -7,6 +7,7 @@ from rlterm.agents.search.particles import Particles, particles
 from rlterm.agents.search.searching import Searching, SearchSettings
 from rlterm.core.arrays import Array
 from rlterm.core.compiled import compiled
+from rlterm.core.errors import UnsuitableError
 from rlterm.core.random import Random
 from rlterm.core.settings import setting
 from rlterm.envs.hidden.foggy_lake import FoggyLake
@@ -57,8 +58,10 @@ class POMCP(Searching):
     task: Hidden
 
     @classmethod
-    def misfit(cls, task: Task) -> str:
-        return "" if isinstance(task, Hidden) else "needs a task with hidden state: tiger, rocksample or foggy-lake"
+    def accept(cls, task: Task) -> Task:
+        if not isinstance(task, Hidden):
+            raise UnsuitableError("needs a task with hidden state: tiger, rocksample or foggy-lake")
+        return task
 
     @classmethod
     def defaults(cls, task: Task) -> dict[str, Any]:

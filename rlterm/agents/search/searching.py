@@ -8,16 +8,18 @@ from typing import Any
 
 import numpy as np
 
-from rlterm.agents.base import NO_ACTION, Agent, Panels
+from rlterm.agents.base import Agent
+from rlterm.agents.parts import Parts, SearchParts
 from rlterm.agents.policy import Policy
 from rlterm.agents.search import display, tree
 from rlterm.agents.search.planner import Planner, SearchPolicy
 from rlterm.agents.search.tree import MAX_DEPTH, ROOT, Rule
-from rlterm.core.arrays import Array, State, fill, nested, part, require_indices
-from rlterm.core.figures import Explanation, Figure, Series
+from rlterm.core.arrays import State, fill, nested, part, require_indices
+from rlterm.core.figures import Explanation, Figure
 from rlterm.core.random import Random, generator
+from rlterm.core.recording import Layout, Row
 from rlterm.core.settings import Settings, setting, whole
-from rlterm.core.tape import BY_USER, GREEDY, Row
+from rlterm.core.tape import BY_USER, GREEDY
 from rlterm.envs.hidden.pomdp import Hidden, true_state
 from rlterm.envs.task import Task
 
@@ -37,15 +39,15 @@ class SearchSettings(Settings):
 
 
 class Searching(Agent):
-    unit = "simulation"
     dashboard: Sequence[str] = ("belief", "tree", "values")
     guided: bool  # see `Rule`
     own_operands: tuple[str, ...] = ()
     own_series: tuple[str, ...] = ()
 
     def __init__(self, task: Task, settings: Any, seed: int) -> None:
+        columns = *tree.OPERANDS, *MOVE_OPERANDS, *self.own_operands
+        self.layout = Layout(columns, (DISCOUNTED, "value", *self.own_series), unit="simulation")
         super().__init__(task, settings, seed)
-        self.start_tape((*tree.OPERANDS, *MOVE_OPERANDS, *self.own_operands), (DISCOUNTED, "value", *self.own_series))
         self.world = self.new_world()
         self.planner = self._planner("agent")
         self.planner.begin(self.seen())
@@ -75,15 +77,15 @@ class Searching(Agent):
     def until_move(self) -> int:
         return max(1, int(self.settings.simulations) - self.planner.simulations)
 
-    def run(self, steps: int, action: int) -> None:
-        goal, stop = self.steps + steps, self.tape.stop
-        while self.steps < goal and stop[0] < 0 and not stop[1]:
-            due = self.until_move() if action == NO_ACTION else 1
+    def advance(self, steps: int, action: Any = None) -> None:
+        goal = self.steps + steps
+        while self.steps < goal and not self.recording.stopped:
+            due = self.until_move() if action is None else 1
             count = min(due, goal - self.steps)
             if self.task.states:
                 self.tape.now.state = self.tape.now.next_state = self.seen()
             if self.planner.think(count, count == due, self.rule(), self.guide(), self.tape):
-                self.move(*(self.decision() if action == NO_ACTION else (action, BY_USER)))
+                self.move(*(self.decision() if action is None else (action, BY_USER)))
 
     def decision(self) -> tuple[int, int]:
         """The move that a finished search calls for, and how it was chosen."""
@@ -101,22 +103,22 @@ class Searching(Agent):
         tries, value = planner.tree.tries[ROOT, action], planner.tree.q[ROOT, action]
         rebuilt = not (terminated or truncated or planner.observe(action, self.seen()))
         tape.extra[len(tree.OPERANDS) :][: len(MOVE_OPERANDS)] = self.tally[0], tries, value, rebuilt
-        tape.plot(self.series.index("value"), value)
+        tape.plot(self.recording.curve_names.index("value"), value)
         if terminated or truncated:
-            tape.plot(self.series.index(DISCOUNTED), self.tally[1])
+            tape.plot(self.recording.curve_names.index(DISCOUNTED), self.tally[1])
             self.tally[:] = 0
             self.world.reset()
             planner.begin(self.seen())
         tape.commit()
 
-    def arrays(self) -> State:
+    def state(self) -> State:
         return {"tally": self.tally, **nested("world", self.world.state()), **nested("planner", self.planner.state())}
 
-    def load(self, state: State) -> None:
+    def restore(self, state: State) -> None:
         fill({"tally": self.tally}, state)
         self.world.restore(part("world", state))
         self.planner.restore(part("planner", state))
-        named = self.tape.rows[:, [self.columns()[name] for name in ("tried", "rival")]]
+        named = np.array([self.recording.steps()[name] for name in ("tried", "rival")])
         require_indices(named, len(self.task.actions), "a simulated action")
         if self.task.states:
             require_indices(self.world.observation, self.task.states, "the observation")
@@ -126,29 +128,22 @@ class Searching(Agent):
         return SearchPolicy(self.task, planner, self.settings.simulations, self.rule(), self.guide())
 
     def explain(self, row: Row) -> Explanation:
-        return display.explanation(self.task, row.step, dict(zip(self.operands, row.extra, strict=True)), self.guided)
+        return display.explanation(self.task, row, self.guided)
 
     def scene(self) -> Figure:
         return self.task.scene(self.world.observation.copy(), self.world.env)
 
-    def action_values(self) -> Array | None:
-        return self.planner.values()
-
-    def action_bars(self) -> Figure:
-        """Each action's value at the root of the search."""
-        values = self.action_values()
-        return self.bars(values, None if values is None else self.planner.tree.verdict())
-
-    def curves(self) -> list[Series]:
-        own = [self.curve(name) for name in ("value", *self.own_series)]
-        return (
-            [self.curve(DISCOUNTED), self.curve("return"), *own]
-            if self.task.discount < 1
-            else [self.curve("return"), *own]
+    def parts(self) -> Parts:
+        panels: dict[str, Any] = {"belief": self.belief_panel, "tree": self.tree_panel}
+        return Parts(
+            scene=self.scene,
+            action_values=self.planner.values,
+            others=[SearchParts(panels, self.dashboard)],
+            curves=(*[DISCOUNTED] * (self.task.discount < 1), "return", "value", *self.own_series),
+            labels={"return": "return"},
+            until_move=self.until_move(),
+            roles={"discount": "gamma"},
         )
-
-    def panels(self) -> Panels:
-        return {"belief": self.belief_panel, "tree": self.tree_panel, **super().panels()}
 
     def belief_panel(self) -> Figure:
         """What the particles say, drawn on the world."""

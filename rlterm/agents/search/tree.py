@@ -168,13 +168,23 @@ def search(count: int, moving: bool, tree: Tree, rule: Rule, belief: Any, guide:
         extra[RIVAL_SCORE] = rival_score if abs(rival_score) < 1e300 else 0.0
         if tree.tries[ROOT, first] or rule.guided:
             extra[BONUS] = tree.bonus_of(ROOT, first, tree.urge(ROOT, rule), rule)
-        extra[PRIOR], extra[C], extra[DEPTH], now.before = tree.priors[ROOT, first], rule.c, depth, tree.q[ROOT, first]
+        extra[PRIOR], extra[C], extra[DEPTH], before = tree.priors[ROOT, first], rule.c, depth, tree.q[ROOT, first]
 
         extra[SIMULATED_RETURN] = tree.back_up_path(depth, value, rule.gamma)
 
         extra[SIMULATION], extra[TRIED], extra[TRIES] = tree.visits[ROOT], first, tree.tries[ROOT, first]
-        now.action, now.choice, now.reward, now.gamma, now.alpha = first, 0, 0, rule.gamma, 1 / extra[TRIES]
-        now.bootstrap, now.after, now.td_error = value, tree.q[ROOT, first], extra[SIMULATED_RETURN] - now.before
+        now.action, now.choice, now.reward, gain = first, 0, 0, extra[SIMULATED_RETURN]
+        tape.note_update(
+            0,
+            first,
+            float(before),
+            tree.q[ROOT, first],
+            1 / extra[TRIES],
+            gain - before,
+            gain,
+            rule.gamma,
+            float(value),
+        )
         count -= 1
         if count == 0 and moving:
             return True

@@ -1,32 +1,35 @@
-"""Expected Sarsa (Sutton and Barto, section 6.6): the target averages over the ε-greedy policy.
+"""Expected Sarsa (Sutton and Barto, section 6.6).
 
-Q(S, A) ← Q(S, A) + α·[R + γ·Σ π(a | S')·Q(S', a) − Q(S, A)]
+It learns from Σ π(a|S')·Q(S', a), the average over what its ε-greedy policy might do next.
 """
 
 from typing import NamedTuple
 
-from rlterm.agents.tabular.control import Control, Table
-from rlterm.core.arrays import Array
+from rlterm.agents.tabular.table import QTable, TabularControl
 from rlterm.core.compiled import compiled
 from rlterm.core.tape import Tape
 
 
 @compiled
 class ExpectedSarsaRule(NamedTuple):
-    table: Table
+    table: QTable
 
-    def choose(self, s: Array, tape: Tape) -> int:
-        return self.table.explore.act(self.table.q[s[0]], tape)
+    def choose(self, S: int, tape: Tape) -> int:
+        return self.table.epsilon_greedy(S, tape)
 
-    def learn(self, next_s: Array, tape: Tape) -> None:
-        values, epsilon, total = self.table.q[next_s[0]], tape.now.epsilon, 0.0
-        for a in range(len(values)):
-            total += values[a]
-        self.table.back_up(epsilon * total / len(values) + (1 - epsilon) * self.table.best(next_s[0]), tape)
+    def learn(self, S: int, A: int, R: float, S_next: int, terminated: bool, tape: Tape) -> None:
+        Q, α, γ = self.table.Q, self.table.step_size(S, A), self.table.gamma
+        before = Q[S, A]
+
+        bootstrap = 0.0 if terminated else self.table.policy.expected(Q[S_next], tape.now.epsilon)
+        δ = R + γ * bootstrap - Q[S, A]
+        Q[S, A] += α * δ
+
+        tape.record(S, A, before, Q[S, A], α, δ, R, γ, bootstrap)
 
 
-class ExpectedSarsa(Control):
-    bootstrap = "Σπ·Q({s},·)"
+class ExpectedSarsa(TabularControl):
+    target = "r", "γ·Σπ·Q({s},·)"
 
     def learner(self) -> ExpectedSarsaRule:
         return ExpectedSarsaRule(self.table())

@@ -1,36 +1,36 @@
 """Sarsa: on-policy temporal-difference control (Sutton and Barto, section 6.4).
 
-Loop for each step of each episode:
-    Take A, observe R and S'
-    Choose A' from S', ε-greedily on Q
-    Q(S, A) ← Q(S, A) + α·[R + γ·Q(S', A') − Q(S, A)]
-    S ← S', A ← A'
+It chooses its next action before it learns, and learns from that one.
 """
 
 from typing import NamedTuple
 
-from rlterm.agents.exploration import PLAN
-from rlterm.agents.tabular.control import Control, Table
-from rlterm.core.arrays import Array
+from rlterm.agents.tabular.table import QTable, TabularControl
 from rlterm.core.compiled import compiled
 from rlterm.core.tape import Tape
 
 
 @compiled
 class SarsaRule(NamedTuple):
-    table: Table
+    table: QTable
 
-    def choose(self, s: Array, tape: Tape) -> int:
-        return self.table.explore.act_as_planned(self.table.q[s[0]], tape)
+    def choose(self, S: int, tape: Tape) -> int:
+        return self.table.epsilon_greedy(S, tape)
 
-    def learn(self, next_s: Array, tape: Tape) -> None:
-        values = self.table.q[next_s[0]]
-        self.table.back_up(values[self.table.explore.plan(values, tape)], tape)
+    def learn(self, S: int, A: int, R: float, S_next: int, terminated: bool, tape: Tape) -> None:
+        Q, α, γ = self.table.Q, self.table.step_size(S, A), self.table.gamma
+        before = Q[S, A]
+
+        A_next = self.table.policy.plan(Q[S_next], tape)
+        bootstrap = 0.0 if terminated else Q[S_next, A_next]
+        δ = R + γ * bootstrap - Q[S, A]
+        Q[S, A] += α * δ
+
+        tape.record(S, A, before, Q[S, A], α, δ, R, γ, bootstrap)
 
 
-class Sarsa(Control):
-    bootstrap = "Q({s},{a})"
-    own_operands = PLAN
+class Sarsa(TabularControl):
+    target = "r", "γ·Q({s},{a})"
 
     def learner(self) -> SarsaRule:
         return SarsaRule(self.table())

@@ -3,47 +3,53 @@
 from collections.abc import Iterable
 from dataclasses import replace
 from functools import partial
-from typing import TYPE_CHECKING
+from typing import Any
 
 import numpy as np
-import torch
 
-from rlterm.agents.base import Panels
-from rlterm.agents.deep.network import computing
-from rlterm.agents.deep.senses import Pixels
-from rlterm.agents.value_map import value_map
+from rlterm.agents.parts import DQNParts
 from rlterm.core.arrays import Array
 from rlterm.core.errors import find
-from rlterm.core.figures import Bars, Field, Figure, HeatMap, Note, Phrase, Picture, Sheet, Stack
+from rlterm.core.figures import Bars, Field, Figure, HeatMap, Note, Phrase, Picture, Series, Sheet, Stack
 from rlterm.core.settings import whole
 from rlterm.core.words import brief, compact, number, plural
+from rlterm.panels.display import Display, Panels, display
+from rlterm.panels.value_map import value_map
 
-if TYPE_CHECKING:
-    from rlterm.agents.deep.parts import DeepAgent
-
-_PROBES = 256  # samples of replay that tell which units are dead
 _RISE = np.array(list(" ▁▂▃▄▅▆▇█"))
 _MOST_BARS = 16
 _GALLERY = 24, 76  # the pixels that a panel has on the smallest screen
 
 
-def of(agent: "DeepAgent") -> Panels:
-    shown = {"net": net, "weights": weights, "activations": activations, "gradients": gradients}
-    shown |= {"input": network_input, "saliency": saliency, "replay": replay}
-    panels: Panels = {name: partial(panel, agent) for name, panel in shown.items()}
-    if len(agent.task.variables) > 1:
-        panels["map"] = partial(variable_map, agent)
-    if agent.task.states and agent.task.grid(0):
-        panels["map"] = partial(state_map, agent)
-    return panels
+@display.register(DQNParts)
+class NetworkDisplay(Display):
+    def panels(self) -> Panels:
+        shown = {"net": net, "weights": weights, "activations": activations, "gradients": gradients}
+        shown |= {"input": network_input, "saliency": saliency, "replay": replay}
+        panels: Panels = {name: partial(panel, self.agent) for name, panel in shown.items()}
+        if len(self.task.variables) > 1:
+            panels["map"] = partial(variable_map, self.agent)
+        if self.task.states and self.task.grid(0):
+            panels["map"] = partial(state_map, self.agent)
+        return panels
+
+    def featured(self) -> tuple[str, ...]:
+        return "values", "map" if len(self.task.variables) > 1 else "input", "activations"
+
+    def curves(self) -> list[Series]:
+        agent = self.part.agent
+        span = 64 * agent.stride
+        timed = [(min(agent.steps, (i + 1) * span), *sums) for i, sums in agent.pace.items() if i * span < agent.steps]
+        steps, taken, seconds = np.array(sorted(timed)).reshape(-1, 3).T
+        return [Series("steps/s", steps, taken / seconds, seconds)]
 
 
-def net(agent: "DeepAgent") -> Figure:
+def net(agent: Any) -> Figure:
     """The layers, their shapes and their parameter counts."""
     rows: list[list[Phrase | int | float]] = [[("input", "cool"), "", _shape(agent.senses.shape), 0]]
     for layer, module in zip(agent.online.layers, agent.net, strict=False):
         kind = type(module).__name__
-        if isinstance(module, torch.nn.Conv2d):
+        if kind == "Conv2d":
             kind += f" {_shape(module.kernel_size)} stride {module.stride[0]}"
         elif layer.name == "head":
             kind = f"{agent.settings.value_scale:g}·{'(V + A − mean A)' if agent.settings.dueling else 'out'}"
@@ -55,7 +61,7 @@ def net(agent: "DeepAgent") -> Figure:
     return Stack([Sheet(["layer", "kind", "output", "parameters"], rows), facts], title="net")
 
 
-def weights(agent: "DeepAgent", layer: object = None, page: object = 1) -> Figure:
+def weights(agent: Any, layer: object = None, page: object = 1) -> Figure:
     """Each layer's statistics and histogram, or one layer as a picture: `show weights conv1 [PAGE]`."""
     arrays = agent.parameters()
     if layer is None:
@@ -70,14 +76,14 @@ def weights(agent: "DeepAgent", layer: object = None, page: object = 1) -> Figur
     return Stack([_statistics({name: array}), picture], title=f"weights of {name}, {_shape(array.shape)}")
 
 
-def activations(agent: "DeepAgent", layer: object = None, page: object = 1) -> Figure:
+def activations(agent: Any, layer: object = None, page: object = 1) -> Figure:
     """What each layer makes of the present input, or one layer as a picture: `show activations conv1 [PAGE]`."""
-    outputs = {name: each[0] for name, each in _outputs(agent, _present(agent)).items()}
+    outputs = {name: each[0] for name, each in agent.outputs(_present(agent)).items()}
     if layer is not None:
         output = outputs[name := find(str(layer), outputs, "layer")]
         picture = _gallery(output, page, "filters") if output.ndim == 3 else HeatMap(_folded(output))
         return replace(picture, title=f"activations of {name}, {_shape(output.shape)}")
-    dead = dead_units(agent)
+    dead = agent.dead_units()
     rows: list[list[Phrase | int | float]] = [
         [(name, "cool"), f"{np.mean(each != 0):.0%}", f"{dead[name]:.0%}" if name in dead else "", *_spread(each)]
         for name, each in outputs.items()
@@ -85,12 +91,12 @@ def activations(agent: "DeepAgent", layer: object = None, page: object = 1) -> F
     return Sheet(["layer", "active", "dead", "least", "histogram", "most"], rows, title="activations")
 
 
-def gradients(agent: "DeepAgent") -> Figure:
+def gradients(agent: Any) -> Figure:
     """The size of each layer's recent gradients, and of its steps beside its weights."""
     if not (count := float(agent.adam.count)):
         return Note([("There has been no update yet.", "dim")], title="gradients")
     mean, root = agent.adam.mean / (1 - 0.9**count), (agent.adam.square / (1 - 0.999**count)).sqrt()
-    step = agent.tape.now.alpha * mean / (root + agent.settings.adam_epsilon)
+    step = agent.recording.last_update().alpha * mean / (root + agent.settings.adam_epsilon)
     split = [agent.online.split(flat.cpu()) for flat in (mean, root, step, agent.online.weights)]
     rows: list[list[Phrase | int | float]] = []
     for name in split[0]:
@@ -102,7 +108,7 @@ def gradients(agent: "DeepAgent") -> Figure:
     return Stack([Sheet(headers, rows), source], title="gradients")
 
 
-def network_input(agent: "DeepAgent") -> Figure:
+def network_input(agent: Any) -> Figure:
     """What the network really sees."""
     seen = _present(agent)[0].numpy()
     if seen.ndim == 3:
@@ -114,13 +120,17 @@ def network_input(agent: "DeepAgent") -> Figure:
     return _by_input(agent, seen, "input")
 
 
-def saliency(agent: "DeepAgent") -> Figure:
+def saliency(agent: Any) -> Figure:
     """Which parts of the input most favour the chosen action over the others."""
+    import torch
+
+    from rlterm.agents.deep.network import computing
+
     with computing(), torch.enable_grad():
         seen = _present(agent).requires_grad_()
         q = agent.online(seen)[0]
         (slope,) = torch.autograd.grad(q.max() - q.mean(), seen)
-    if not isinstance(agent.senses, Pixels):
+    if not agent.task.gives_pixels:
         return _by_input(agent, slope[0].numpy(), "saliency: ∂(max Q − mean Q)/∂input")
     heat = np.nan_to_num((slope * seen).detach().abs().sum(dim=(0, 1)).numpy())  # what moves, times how much it matters
     screen, lens = agent.senses.rgb(agent.copies.observations()[0]), agent.senses.lens
@@ -132,7 +142,7 @@ def saliency(agent: "DeepAgent") -> Figure:
     return Picture(pixels.astype(np.uint8), "yellow matters most, then red", 1.0, title="saliency")
 
 
-def replay(agent: "DeepAgent") -> Figure:
+def replay(agent: Any) -> Figure:
     """What replay holds, and which samples it draws most."""
     buffer, task = agent.replay, agent.task
     priorities, megabytes = buffer.priorities(), sum(array.nbytes for array in buffer.state().values()) / 1e6
@@ -155,12 +165,12 @@ def replay(agent: "DeepAgent") -> Figure:
     return Stack([Note(lines), Sheet(["", "samples", "  held", " drawn"], rows)], title="replay")
 
 
-def variable_map(agent: "DeepAgent", x: object = None, y: object = None) -> Figure:
+def variable_map(agent: Any, x: object = None, y: object = None) -> Figure:
     """Value and policy over two variables: `show map angle spin`."""
     return value_map(agent.task, partial(_values_of, agent), agent.recent.stacks[0, 0], x, y)
 
 
-def state_map(agent: "DeepAgent") -> Figure:
+def state_map(agent: Any) -> Figure:
     """The network's values on the map."""
     here = int(agent.recent.stacks[0, 0, 0])
     grid, q = agent.task.grid(here), _values_of(agent, np.arange(agent.task.states)[:, None])
@@ -168,43 +178,21 @@ def state_map(agent: "DeepAgent") -> Figure:
     return Field(grid.of(q), agent.task.actions.glyphs, grid.blocked, None, grid.place(here), title="Q(s,a)")
 
 
-def dead_units(agent: "DeepAgent") -> dict[str, float]:
-    """A convolution's unit is a filter."""
-    slots = np.flatnonzero(agent.replay.priorities())
-    if len(slots) < _PROBES:
-        return {}
-    rows = np.zeros((_PROBES, agent.settings.frames), np.int64)
-    for slot, row in zip(slots[np.arange(_PROBES) * len(slots) // _PROBES], rows, strict=True):
-        agent.replay.stack_rows(slot, row)
-    outputs = _outputs(agent, agent.senses.inputs(agent.replay.frames, rows))
-    outputs.pop("Q")
-    return {name: float(np.mean(~each.any(axis=(0, *range(2, each.ndim))))) for name, each in outputs.items()}
-
-
-def _values_of(agent: "DeepAgent", observations: Array) -> Array:
+def _values_of(agent: Any, observations: Array) -> Array:
     """As if each observation had lasted. An action that the network lacks gets less than any other."""
     rows = np.repeat(np.arange(len(observations))[:, None], agent.settings.frames, axis=1)
+    from rlterm.agents.deep.network import computing
+
     with computing():
         values = agent.online(agent.senses.inputs(agent.senses.frames(observations), rows)).cpu().numpy()
-    return np.nan_to_num(agent.player.by_task_action(values), nan=values.min() - 1e-3)
+    return np.asarray(np.nan_to_num(agent.player.by_task_action(values), nan=values.min() - 1e-3))
 
 
-def _present(agent: "DeepAgent") -> torch.Tensor:
+def _present(agent: Any) -> Any:
     return agent.senses.inputs(agent.recent.frames, agent.recent.rows[:1])
 
 
-def _outputs(agent: "DeepAgent", inputs: torch.Tensor) -> dict[str, Array]:
-    """Of each hidden layer after its ReLU, and of the whole."""
-    outputs, signal = {}, inputs.to(agent.online.weights.device)
-    with computing():
-        for name, layer in agent.net.named_children():
-            signal = layer(signal)
-            if name.endswith("_relu"):
-                outputs[name.removesuffix("_relu")] = signal.cpu().numpy()
-    return outputs | {"Q": signal.cpu().numpy()}
-
-
-def _by_input(agent: "DeepAgent", values: Array, title: str) -> Figure:
+def _by_input(agent: Any, values: Array, title: str) -> Figure:
     """A number for each entry of a flat input. Of many, those of the states present, or else the largest."""
     task, ages = agent.task, [f" −{k}" if k else "" for k in range(agent.settings.frames)]
     if task.states:

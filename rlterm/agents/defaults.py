@@ -1,0 +1,21 @@
+"""What the defaults of several algorithms share."""
+
+import math
+
+from rlterm.envs.lake import Lake
+from rlterm.envs.task import Task
+
+
+def is_large_lake(task: Task) -> bool:
+    return isinstance(task, Lake) and task.path > 14
+
+
+def suitable_gamma(task: Task) -> float:
+    """The task's own. On a large lake, a horizon as long as the step limit, or the goal's worth would vanish."""
+    if isinstance(task, Lake) and is_large_lake(task):
+        return round(1 - float(f"{1 / (100 * math.ceil(task.path / 7)):.1g}"), 9)
+    return 0.99 if task.gamma is None else task.gamma
+
+
+def rounded(count: float) -> int:
+    return int(float(f"{count:.1g}"))
