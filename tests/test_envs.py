@@ -103,6 +103,19 @@ def test_physics_is_gymnasiums_transition_by_transition(env):
     assert ends > 3
 
 
+def test_the_pendulum_is_gymnasiums_transition_by_transition():
+    world, real, rng = make_task("pendulum", {}).world(0), gym.make("Pendulum-v1").unwrapped, np.random.default_rng(0)
+    starts = np.array([world.reset() or world.body.copy() for _ in range(1000)])
+    assert np.abs(starts).max(axis=0) == pytest.approx([np.pi, 1], rel=0.01)
+    for step in range(2000):
+        if step % 20 == 0:
+            world.body[:] = rng.uniform(-1, 1, 2) * (10, 8)
+        real.state, torque = world.body.copy(), rng.uniform(-3, 3, 1)
+        observation, reward, *_ = real.step(torque)
+        assert world.step(torque) == (pytest.approx(reward), False, step >= 199)
+        assert world.observation == pytest.approx(observation, abs=1e-6)
+
+
 @pytest.mark.parametrize(
     "text",
     [
