@@ -6,11 +6,13 @@ import random
 from collections.abc import Callable, Mapping
 from typing import Any, TypeVar
 
+import gymnasium as gym
 import numpy as np
 from gymnasium.envs.registration import EnvSpec, load_env_creator
 
 from rlterm.core.errors import Error
-from rlterm.core.freeze import Generators
+from rlterm.core.freeze import Generators, Memory
+from rlterm.envs.gym_world import Env
 from rlterm.envs.inspection import layers
 
 Made = TypeVar("Made")
@@ -51,7 +53,54 @@ def as_always(construct: Callable[[], Made]) -> Made:
     return made
 
 
-def copier(env: Any) -> Callable[[], Any]:
+class Factory:
+    """Makes copies of one env. Each run gets its own module-level variables, as they were at first."""
+
+    def __init__(self, spec: EnvSpec) -> None:
+        self._spec, self._create = spec, creator(spec)
+        self._code = getattr(self._create, "env_class", self._create)
+        self._first_variables, self._spare_variables = Memory(self._code, 0), Memory(self._code, 0)
+
+    def bare(self) -> Any:
+        """What the class or function returns, unchecked."""
+        return _windowless(as_always(lambda: self._create(**copy.deepcopy(self._spec.kwargs))))
+
+    def make(self, **options: Any) -> Env:
+        return _windowless(as_always(lambda: gym.make(self._spec, disable_env_checker=True, **options)))
+
+    def spare(self, **options: Any) -> Env:
+        """A copy that no run steps."""
+        self._spare_variables.claim()
+        return SpareCopy(self.make(**options), self._spare_variables)
+
+    def memory(self, seed: int, skip: Callable[[Any, str], bool]) -> Memory:
+        """For a run's copy."""
+        self._first_variables.claim()
+        return Memory(self._code, seed, skip=skip)
+
+
+class SpareCopy(gym.Wrapper[Any, Any, Any, Any]):
+    def __init__(self, env: Env, variables: Memory) -> None:
+        super().__init__(env)
+        self._claim = lambda: variables.claim()  # a function, which a deep copy of the env shares
+
+    def reset(self, **options: Any) -> Any:
+        self._claim()
+        return self.env.reset(**options)
+
+    def step(self, action: Any) -> Any:
+        self._claim()
+        return self.env.step(action)
+
+
+def _windowless(env: Made) -> Made:
+    """rlterm draws the env itself."""
+    if isinstance(env, gym.Env) and env.unwrapped.render_mode == "human":
+        env.unwrapped.render_mode = None
+    return env
+
+
+def copier(env: Any) -> Any:
     """A factory of copies of an env as it is now. The env itself is never touched."""
     template = copied(env)
 

@@ -3,38 +3,31 @@
 import contextlib
 import copy
 import dataclasses
-import inspect
-from collections.abc import Callable
-from functools import cached_property
+from functools import cached_property, partial
 from typing import Any
 
 import gymnasium as gym
 import numpy as np
 from gymnasium.envs.registration import EnvSpec
-from gymnasium.envs.toy_text import CliffWalkingEnv, FrozenLakeEnv, TaxiEnv
+from gymnasium.envs.toy_text import FrozenLakeEnv
 
 from rlterm.core.arrays import Array
 from rlterm.core.errors import Error, UserCodeError, find
-from rlterm.core.figures import Board, Figure
-from rlterm.core.freeze import Memory
+from rlterm.core.figures import Figure
 from rlterm.core.settings import Rule, checked
 from rlterm.envs import layout, survey
 from rlterm.envs.actions import Actions
-from rlterm.envs.construction import as_always, creator, parameters_of
+from rlterm.envs.construction import Factory, parameters_of
 from rlterm.envs.grid import Grid
-from rlterm.envs.gym_world import PLAIN_WRAPPERS, Env, GymWorld, Saving, gym_world
+from rlterm.envs.gym_world import Env, GymWorld, Saving, gym_world
 from rlterm.envs.inspection import layers, require_gymnasium_api
-from rlterm.envs.lake import LEGEND
 from rlterm.envs.model import Model, model_from_table
-from rlterm.envs.model_check import ModelCheck
+from rlterm.envs.model_check import ModelCheck, only_samples_table, start_chances
 from rlterm.envs.observations import READINGS, Observations, States, Vectors, observations_of
-from rlterm.envs.rendering import rendering
 from rlterm.envs.task import Task
 
-_SAMPLERS = (FrozenLakeEnv, CliffWalkingEnv, TaxiEnv)  # whose `step` and `reset` only sample their tables
 _LIMIT_NAMES = ("max_steps", "max_episode_steps", "_max_episode_steps", "max_episode_length", "horizon")
 _MOST_ONE_HOT = 1024
-_KEYS = {"←": "left", "↓": "down", "→": "right", "↑": "up"}
 
 
 class CustomTask(Task):
@@ -53,12 +46,8 @@ class CustomTask(Task):
         self._notices: list[str] = []
         withheld = {*self.own_arguments, "max_episode_steps"} - parameters_of(spec).keys()
         given = {key: value for key, value in args.items() if key not in withheld}
-        self._spec = dataclasses.replace(spec, kwargs=spec.kwargs | given)
-        create = creator(spec)
-        self._code = getattr(create, "env_class", create)
-        # Module-level variables: as they were at first, for each new world, and a set for the copies that no run steps.
-        self._first_variables, self._spare_variables = Memory(self._code, 0), Memory(self._code, 0)
-        sample = as_always(lambda: create(**copy.deepcopy(self._spec.kwargs)))
+        self._factory = Factory(dataclasses.replace(spec, kwargs=spec.kwargs | given))
+        sample = self._factory.bare()
         require_gymnasium_api(sample)
         self._keep_own_limit(sample)
 
@@ -78,20 +67,14 @@ class CustomTask(Task):
 
     # The Gymnasium env
 
-    def _construct(self) -> Env:
-        env = as_always(lambda: gym.make(self._spec, disable_env_checker=True, max_episode_steps=self.limit))
-        if env.unwrapped.render_mode == "human":  # rlterm draws it, and opens no window
-            env.unwrapped.render_mode = None
-        return env
-
-    def make(self) -> Env:
-        self._spare_variables.claim()
-        return _WithVariables(self._construct(), self._spare_variables.claim)
+    def make(self, **overrides: Any) -> Env:
+        return self._factory.spare(**{"max_episode_steps": self.limit, **overrides})
 
     def gym_world(self, seed: int, saving: Saving) -> GymWorld:
-        self._first_variables.claim()
-        memory = Memory(self._code, seed, skip=self.is_constant)
-        return gym_world(self._construct, memory, self.observations, self.limit, seed, saving)
+        make = partial(self._factory.make, max_episode_steps=self.limit)
+        return gym_world(
+            make, self._factory.memory(seed, self.is_constant), self.observations, self.limit, seed, saving
+        )
 
     @cached_property
     def saving(self) -> Saving:  # type: ignore[override]
@@ -122,8 +105,7 @@ class CustomTask(Task):
         actions = super().actions
         if self._shape is None or self.continuous:
             return actions
-        glyphs = layout.arrows(self._random_play, self._shape, len(actions))
-        return dataclasses.replace(actions, glyphs=glyphs, keys=tuple(_KEYS.get(glyph, "") for glyph in glyphs))
+        return layout.with_arrows(actions, self._shape, self._random_play)
 
     def resemble(self, known: Task) -> None:
         """Take names and pictures from a known task, as far as the spaces are the same."""
@@ -164,23 +146,15 @@ class CustomTask(Task):
     # Dynamics
 
     @cached_property
-    def _samples_its_table(self) -> bool:
-        *wrappers, env = layers(self.env)
-        code = [getattr(getattr(env, name), "__code__", None) for name in ("step", "reset")]
-        stock = any(all(each and each.co_filename == inspect.getfile(cls) for each in code) for cls in _SAMPLERS)
-        plain = all(type(each) in (*PLAIN_WRAPPERS, _WithVariables) for each in wrappers)
-        is_fixed = all(name in vars(env) for name in ("P", "initial_state_distrib")) and type(env.P) is dict
-        return stock and plain and is_fixed and not getattr(env, "fickle_passenger", False)
-
-    @cached_property
     def model(self) -> Model | None:
         env: Any = self.env.unwrapped
         if getattr(env, "P", None) is None or not self.states or self.continuous:
             return None
         try:
-            model = model_from_table(env.P, self._start_chances(), len(self.actions))
-            if not self._samples_its_table:
-                check = ModelCheck(model, self._unsaved_world(), self.limit, self.describe)
+            world = self._unsaved_world()
+            model = model_from_table(env.P, start_chances(world, self.states), len(self.actions))
+            if not only_samples_table(self.env):
+                check = ModelCheck(model, world, self.limit, self.describe)
                 self._limit_is_assumed &= check.limit == self.limit
                 self.limit = check.limit
                 self._model_notice = (
@@ -195,22 +169,9 @@ class CustomTask(Task):
             return None
         return model
 
-    def _start_chances(self) -> Array:
-        for name in ("initial_state_distrib", "isd"):
-            if np.shape(chances := getattr(self.env.unwrapped, name, None)) == (self.states,):
-                return np.asarray(chances, float)
-        world, seen = self._unsaved_world(), set()
-        with world.running():
-            for _ in range(200):
-                world.reset()
-                seen.add(int(world.observation[0]))
-        if len(seen) > 1:
-            raise Error("episodes start in several states, and no initial_state_distrib gives their chances")
-        return np.asarray(np.arange(self.states) == seen.pop(), float)
-
     @cached_property
     def compiled(self) -> bool:
-        return self._may_compile and self.model is not None and self._samples_its_table
+        return self._may_compile and self.model is not None and only_samples_table(self.env)
 
     # What the user sees
 
@@ -222,15 +183,7 @@ class CustomTask(Task):
 
     @cached_property
     def _grid(self) -> Grid | None:
-        if self._shape is None:
-            return None
-        tiles = layout.grid_tiles(self.env.unwrapped, self._shape)
-        if self.possible_states is not None:
-            closed = ~np.isin(np.arange(self.states), self.possible_states).reshape(self._shape)
-        else:
-            closed = np.isin(tiles, ("H", "G")) & isinstance(self.env.unwrapped, FrozenLakeEnv)
-            closed &= not closed.flat[self._random_play.observations].any()
-        return Grid(self._shape, blocked=np.where(closed, np.where(tiles == "H", "○", tiles), ""))
+        return self._shape and layout.grid(self.env, self._shape, self.possible_states, self._random_play)
 
     def grid(self, state: int) -> Grid | None:
         return self._grid if self.original is self else self.original.grid(state)
@@ -243,11 +196,8 @@ class CustomTask(Task):
                 return self._discrete.scene(np.array([states.number(observation.tolist())]), env)
         if self._shape is None:
             return super().scene(observation, env)
-        inner = (env or self.env).unwrapped
-        if not isinstance(inner, FrozenLakeEnv) and (drawn := rendering(env, "ansi")):
-            return drawn
-        state, tiles = int(observation[0]), layout.grid_tiles(inner, self._shape)
-        return Board(tiles, divmod(state, self._shape[1]), LEGEND | {"·": ("·", "dim")}, self.describe(state))
+        state = int(observation[0])
+        return layout.scene(env or self.env, self._shape, state, self.describe(state), is_live=env is not None)
 
     @property
     def notices(self) -> list[str]:
@@ -266,19 +216,3 @@ class CustomTask(Task):
         if not self.compiled and self.saving.why_inexact:
             notices.append(f"This run cannot go back, and will resume with a new episode: {self.saving.why_inexact}.")
         return notices
-
-
-class _WithVariables(gym.Wrapper[Any, Any, Any, Any]):
-    """Keeps a copy of the env away from the module-level variables of a run's copy."""
-
-    def __init__(self, env: Env, claim: Callable[[], None]) -> None:
-        super().__init__(env)
-        self._claim = claim
-
-    def reset(self, **options: Any) -> Any:
-        self._claim()
-        return self.env.reset(**options)
-
-    def step(self, action: Any) -> Any:
-        self._claim()
-        return self.env.step(action)

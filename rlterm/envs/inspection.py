@@ -45,7 +45,6 @@ def require_gymnasium_api(env: Any) -> None:
     name = type(env.unwrapped).__name__
     old_signature = not all(map(_takes_seed, layers(env)))
     played = env.unwrapped if old_signature else env  # wrappers pass a seed on, and unpack what comes back
-    played.unwrapped.render_mode = None if played.render_mode == "human" else played.render_mode
     with played:
         first = played.reset() if old_signature else played.reset(seed=0)
         played.action_space.seed(0)

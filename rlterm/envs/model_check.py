@@ -1,20 +1,53 @@
 """Whether a user's table `P` describes what their `step` really does."""
 
+import inspect
 from collections.abc import Callable
 from typing import Any
 
 import numpy as np
+from gymnasium.envs.toy_text import CliffWalkingEnv, FrozenLakeEnv, TaxiEnv
 
+from rlterm.core.arrays import Array
 from rlterm.core.errors import Error
 from rlterm.core.words import number
 from rlterm.envs import exact
-from rlterm.envs.gym_world import GymWorld
+from rlterm.envs.construction import SpareCopy
+from rlterm.envs.gym_world import PLAIN_WRAPPERS, Env, GymWorld
+from rlterm.envs.inspection import layers
 from rlterm.envs.model import Model
 
 _FEWEST_STEPS, _MOST_STEPS, _STEPS_A_PAIR = 40_000, 200_000, 30
 _PLANS = 40
 _SURPRISE = 25  # −log of the chance that a true table shows so large a gap, for one outcome
 _SIGMAS = 7  # the same for all outcomes together
+
+
+def only_samples_table(env: Env) -> bool:
+    """Whether `P` is provably the dynamics: Gymnasium's own code samples it, and nothing of the user's runs."""
+    *wrappers, inner = layers(env)
+    code = [getattr(getattr(inner, name), "__code__", None) for name in ("step", "reset")]
+    files = {each and each.co_filename for each in code}
+    return (
+        any(files == {inspect.getfile(cls)} for cls in (FrozenLakeEnv, CliffWalkingEnv, TaxiEnv))
+        and all(type(each) in (*PLAIN_WRAPPERS, SpareCopy) for each in wrappers)
+        and type(vars(inner).get("P")) is dict
+        and "initial_state_distrib" in vars(inner)
+        and not getattr(inner, "fickle_passenger", False)
+    )
+
+
+def start_chances(world: GymWorld, states: int) -> Array:
+    for name in ("initial_state_distrib", "isd"):
+        if np.shape(chances := getattr(world.env.unwrapped, name, ())) == (states,):
+            return np.asarray(chances, float)
+    seen = set()
+    with world.running():
+        for _ in range(200):
+            seen.add(int(world.observation[0]))
+            world.reset()
+    if len(seen) > 1:
+        raise Error("episodes start in several states, and no initial_state_distrib gives their chances")
+    return np.asarray(np.arange(states) == seen.pop(), float)
 
 
 class ModelCheck:

@@ -194,7 +194,8 @@ class Vectors(Observations):
         return np.zeros(self.size)
 
     def _flattened(self, observation: Any) -> Array:
-        return np.concatenate([np.ravel(spaces.flatten(part.space, part.of(observation))) for part in self.parts])
+        flats: list[Any] = [spaces.flatten(part.space, part.of(observation)) for part in self.parts]
+        return np.concatenate([np.ravel(flat) for flat in flats])
 
     def write(self, observation: Any, out: Array) -> None:
         try:

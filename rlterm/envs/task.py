@@ -80,7 +80,7 @@ class Task:
         return self.env.observation_space
 
     @cached_property
-    def action_space(self) -> gym.Space[Any]:
+    def action_space(self) -> Any:
         return self.env.action_space
 
     # Actions
