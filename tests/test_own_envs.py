@@ -150,7 +150,14 @@ def test_a_p_that_is_no_table_is_left_alone():
 
 @pytest.mark.parametrize(
     "drawn",
-    ["np.random.rand()", "random.random()", "np.random.default_rng().random()", "self.np_random.random()", "AT_IMPORT"],
+    [
+        "np.random.rand()",
+        "random.random()",
+        "random.Random().random()",
+        "np.random.default_rng().random()",
+        "self.np_random.random()",
+        "AT_IMPORT",
+    ],
 )
 def test_what_is_drawn_at_construction_is_the_same_in_every_copy(drawn):
     body = f"def __init__(self): self.mean, self.luck = {drawn}, np.random.default_rng()"
@@ -196,6 +203,19 @@ def test_a_file_may_give_a_function_or_register_an_id(monkeypatch):
     assert registered.name == f"{Path('corridor.py').resolve()}:Hall-v0"
 
 
+def test_an_episode_that_the_env_ends_late_is_not_cut():
+    body = "def begin(self, seed): self.t = 0\ndef step(self, _): self.t += 1; return 0, 0, self.t == 12_345, False, {}"
+    assert np.flatnonzero(random_play(make_task(written(body), {}).world(0), 13_000).ends).tolist() == [12_344]
+
+
+@pytest.mark.parametrize("step", [20, 41, 90])
+def test_a_run_can_be_stepped_up_to_an_error_in_the_env(step):
+    session = Session(written(f"t = 0\ndef reward(self): self.t += 1; return 1 / ({step} - self.t)"), "q-learning")
+    with pytest.raises(Error, match="ZeroDivisionError"):
+        session.step(100)
+    assert session.steps == step - 1
+
+
 @pytest.mark.parametrize(("given", "limit"), [(None, 200), (1e3, 1000)])
 def test_the_limit_may_be_none_or_in_scientific_notation(given, limit):
     for env in ("taxi", "frozenlake8x8", "mountaincar"):
@@ -212,6 +232,8 @@ def test_the_limit_may_be_none_or_in_scientific_notation(given, limit):
         ("import gym.spaces", "pass", "old Gym API.*\n.*import gymnasium as gym"),
         ("", "def step(self, action): pass", "must return .* from step, not None"),
         ("", "def reward(self): pass", "gave the reward None"),
+        ("", "def reward(self): return np.ones(1)", r"gave the reward array\(\[1.\]\), which is not"),
+        ("", "def __init__(self, size): pass", "Give it as env.size="),
         ("", "def reward(self): return 1 / 0", "mine.py.*\n(.*\n)*ZeroDivisionError"),
         ("", "observation_space = None", "must set self.observation_space"),
         ("", "observation_space = gym.spaces.Discrete(1)", r"observation 1 is not in Discrete\(1\)"),
@@ -420,6 +442,7 @@ def test_a_replay_that_comes_out_differently_begins_a_new_episode():
     [
         ("lunarlander", {"enable_wind": True}, "height"),
         ("lunarlander", {"continuous": True}, "height"),
+        ("BipedalWalker-v3", {}, "█"),
         ("MiniGrid-DoorKey-5x5-v0", {}, "use the key"),
     ],
 )

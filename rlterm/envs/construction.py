@@ -1,9 +1,10 @@
 """Making many copies of someone's env that are all the same env."""
 
+import contextlib
 import copy
 import inspect
 import random
-from collections.abc import Callable, Mapping
+from collections.abc import Callable, Iterator, Mapping
 from typing import Any, TypeVar
 
 import gymnasium as gym
@@ -34,23 +35,41 @@ def as_always(construct: Callable[[], Made]) -> Made:
     Generators that the env made without a seed are seeded anew afterwards, so that its copies differ in their luck.
     """
     issued: list[int] = []
+    unseeded: list[random.Random] = []
+    seed_python = random.Random.seed
 
     def entropy(bits: int) -> int:
-        issued.append(random.getrandbits(bits))
+        issued.append(source.getrandbits(bits))
         return issued[-1]
 
-    numpy = vars(np.random.bit_generator)  # whose `randbits` seeds every generator that is given no seed
-    usual, numpy["randbits"] = numpy["randbits"], entropy
-    try:
-        with Generators(0).installed():
-            made = construct()
-    finally:
-        numpy["randbits"] = usual
+    def seed(generator: random.Random, a: Any = None, version: int = 2) -> None:
+        unseeded.extend([generator] * (a is None))
+        seed_python(generator, entropy(128) if a is None else a, version)
+
+    source = random.Random(0)
+    with (
+        Generators(0).installed(),
+        _replaced(np.random.bit_generator, "randbits", entropy),  # which seeds every generator that is given no seed
+        _replaced(random.Random, "seed", seed),
+    ):
+        made = construct()
+    for generator in unseeded:
+        generator.seed(random.getrandbits(128))
     for value in (value for layer in layers(made) for value in getattr(layer, "__dict__", {}).values()):
-        bits = value._bit_generator if isinstance(value, np.random.Generator | np.random.RandomState) else None  # type: ignore[union-attr]
+        bits: Any = isinstance(value, np.random.Generator | np.random.RandomState) and value._bit_generator  # type: ignore[union-attr]
         if bits and getattr(bits.seed_seq, "entropy", None) in issued:
             bits.state = type(bits)(random.getrandbits(128)).state
     return made
+
+
+@contextlib.contextmanager
+def _replaced(owner: object, name: str, value: object) -> Iterator[None]:
+    usual = getattr(owner, name)
+    setattr(owner, name, value)
+    try:
+        yield
+    finally:
+        setattr(owner, name, usual)
 
 
 class Factory:
@@ -63,6 +82,10 @@ class Factory:
 
     def bare(self) -> Any:
         """What the class or function returns, unchecked."""
+        for name, parameter in parameters_of(self._spec).items():
+            is_variadic = parameter.kind in (parameter.VAR_POSITIONAL, parameter.VAR_KEYWORD)
+            if parameter.default is parameter.empty and not is_variadic and name not in self._spec.kwargs:
+                raise Error(f"{self._spec.id} needs a value for {name}. Give it as env.{name}=...")
         return _windowless(as_always(lambda: self._create(**copy.deepcopy(self._spec.kwargs))))
 
     def make(self, **options: Any) -> Env:

@@ -12,7 +12,7 @@ from gymnasium.envs.registration import EnvSpec
 from gymnasium.envs.toy_text import FrozenLakeEnv
 
 from rlterm.core.arrays import Array
-from rlterm.core.errors import Error, UserCodeError, find
+from rlterm.core.errors import Error, find
 from rlterm.core.figures import Figure
 from rlterm.core.settings import Rule, checked
 from rlterm.envs import layout, survey
@@ -61,9 +61,14 @@ class CustomTask(Task):
                 self._notices.append(
                     f"{self.title} has a TimeLimit of its own, so episodes end at {self.limit:,} steps."
                 )
-        elif not asked:  # an attribute may mean something else, so it can only put the cut later
-            self.limit = max([self.limit, *(count + 1 for count in counts if type(count) is int and count < 10**9)])
         self._limit_is_assumed = not (asked or limits)
+        if self._limit_is_assumed:  # an attribute may mean something else, so it can only put the cut later
+            least = max([self.limit, *(count + 1 for count in counts if type(count) is int and count < 10**9)])
+            self.limit = survey.LONGEST_EPISODE
+            length = survey.episode_length(self._unsaved_world())
+            self.limit = 2 * length if length >= least else least
+            if length >= least:  # a slower machine might not wait to see it
+                self.args = self.args | {"max_episode_steps": self.limit}
 
     # The Gymnasium env
 
@@ -78,7 +83,9 @@ class CustomTask(Task):
 
     @cached_property
     def saving(self) -> Saving:  # type: ignore[override]
-        return survey.find_saving(self.gym_world, self.title)
+        # These keep one Box2D world for all episodes, of which a reset leaves only the order of its contacts.
+        is_box2d = type(self.env.unwrapped).__module__.startswith("gymnasium.envs.box2d")
+        return survey.find_saving(self.gym_world, self.title, may_rebuild=is_box2d)
 
     def _unsaved_world(self) -> GymWorld:
         return self.gym_world(0, Saving(reseeds=True, is_foreign=True))
@@ -161,8 +168,6 @@ class CustomTask(Task):
                     f"Planners and exact figures use P, which agreed with {check.steps:,} real steps "
                     f"that tried {int(100 * check.tried)}% of its states and actions. Learners step the real env."
                 )
-        except UserCodeError:
-            raise
         except Error as error:
             self.why_no_model = str(error).rstrip(".")
             self._model_notice = f"The env's P is not used: {self.why_no_model}."

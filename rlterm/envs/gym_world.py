@@ -31,6 +31,7 @@ class Saving(NamedTuple):
 
     replays: bool = False  # its state cannot all be copied, so its actions are taken again
     reseeds: bool = False  # it would seed itself by chance at a reset that gives no seed
+    rebuilds: bool = False  # what cannot be copied outlasts a reset, so each replay starts in a new env
     is_foreign: bool = False  # its code may use global generators and variables, so it gets its own
     draws_globally: bool = False  # it was seen to use those generators
     why_inexact: str = ""  # if nothing will do
@@ -81,16 +82,20 @@ class GymWorld:
         self.observation = observations.empty()
         self.why_restarted = ""  # why the latest `restore` began a new episode, if it did
         self._elapsed, self._next_seed, self._is_running = 0, derive(seed, "world 0") >> 33, False
-        with blamed("the env"), memory.running():
-            self.env = make()
-        while type(self.env) in PLAIN_WRAPPERS:
-            self.env = self.env.env  # type: ignore[attr-defined]
+        self._make = make
+        self._build()
         self._name, self.actions = type(self.env.unwrapped).__name__, actions_of(self.env.action_space)
         self._as_given = isinstance(self.env.action_space, gym.spaces.Discrete) and not self.actions.first
         self._connect()
-        memory.hold(self.env)
         self.restart()
         memory.hold(self.env)  # with what its first reset made
+
+    def _build(self) -> None:
+        with blamed("the env"), self.memory.running():
+            self.env = self._make()
+        while type(self.env) in PLAIN_WRAPPERS:
+            self.env = self.env.env  # type: ignore[attr-defined]
+        self.memory.hold(self.env)
 
     def _connect(self) -> None:
         ending = np.zeros(2, bool)
@@ -149,9 +154,12 @@ class GymWorld:
         )
         self._write(seen, self.observation)
         self._elapsed += 1
-        if reward is None or not isfinite(reward):
-            raise Error(f"{self._name} gave the reward {reward}.")
-        return float(reward), bool(terminated), bool(truncated) or self._elapsed >= self._limit
+        try:
+            if isfinite(reward):
+                return float(reward), bool(terminated), bool(truncated) or self._elapsed >= self._limit
+        except TypeError:
+            pass
+        raise Error(f"{self._name} gave the reward {reward!r:.60}, which is not a finite number.")
 
     def why_inexact(self) -> str:
         """Why restoring this moment would not be exact, or nothing if it would."""
@@ -223,6 +231,9 @@ class ReplayedWorld(GymWorld):
             self._checkpoint = self._snapshot(lenient=gym.Env) | {"seeded": np.array([seeded])}
             self._log: list[Any] = []
             self._hash = 0
+            if self._saving.rebuilds:
+                self._build()
+                self._thaw(self._checkpoint)
         self._log.append(np.full(len(self.actions), self._RESET) if self._is_continuous else self._RESET)
         self._alone(super().reset, seeded)
         self._hash = xxh3_64_intdigest(self.observation, self._hash)  # type: ignore[arg-type]
@@ -253,6 +264,8 @@ class ReplayedWorld(GymWorld):
         resets = np.isinf(log.reshape(len(log), -1)[:, 0])
         if not self._is_continuous:
             require_indices(log[~resets], len(self.actions), "a logged action")
+        if self._saving.rebuilds:
+            self._build()
         self._thaw(checkpoint)
         self._log, self._hash, self._checkpoint = [], 0, {name: array.copy() for name, array in checkpoint.items()}
         with self.running():

@@ -33,7 +33,9 @@ def require_gymnasium_env(env: Any) -> None:
     if any(cls.__module__.partition(".")[0] == "gym" for cls in type(env).__mro__):
         raise old_api(name)
     if not isinstance(env, gym.Env):
-        raise Error(f"{name} must inherit from gymnasium.Env." if hasattr(env, "step") else f"{env!r:.60} is no env.")
+        raise Error(
+            f"{name} must inherit from gymnasium.Env." if hasattr(env, "step") else f"{env!r:.60} is not an env."
+        )
     for space in ("observation_space", "action_space"):
         if not isinstance(getattr(env, space, None), gym.Space):
             raise Error(f"{name} must set self.{space} to a Gymnasium space, such as spaces.Discrete(4).")

@@ -1,7 +1,9 @@
 """What random play shows of an env: the range of its variables, and how to restore it."""
 
+import contextlib
 import itertools
-from collections.abc import Callable
+import time
+from collections.abc import Callable, Iterator
 from typing import Any, NamedTuple
 
 import numpy as np
@@ -14,6 +16,7 @@ from rlterm.envs.observations import Vectors
 
 SURVEY_STEPS = 2000
 _TRIAL_EPISODE = 30  # steps at most, so that a trial includes resets
+LONGEST_EPISODE, _PATIENCE = 200_000, 2.0  # steps and seconds, to wait for an env to end an episode itself
 _HUGE = 1e6  # a bound this large stands for none
 
 
@@ -30,22 +33,44 @@ class Play(NamedTuple):
         return all(map(np.array_equal, self, other))
 
 
+def _random_actions(world: GymWorld, seed: int) -> Iterator[Any]:
+    """The same in every process."""
+    rng, actions = np.random.default_rng(seed), world.actions
+    while True:
+        if isinstance(actions, ContinuousActions):
+            low = np.where(actions.low > -_HUGE, actions.low, np.minimum(actions.high, 1) - 2)
+            yield from rng.uniform(low, np.where(actions.high < _HUGE, actions.high, low + 2), (256, len(low)))
+        else:
+            yield from rng.integers(len(actions), size=256).tolist()
+
+
 def random_play(world: GymWorld, steps: int, seed: int = 0, longest: int = 10**9) -> Play:
-    """The same actions in every process. Episodes are cut after `longest` steps."""
-    rng, choices, rows = np.random.default_rng(seed), world.actions, list[Any]()
-    if isinstance(choices, ContinuousActions):
-        low = np.where(choices.low > -_HUGE, choices.low, np.minimum(choices.high, 1) - 2)
-        actions = list(rng.uniform(low, np.where(choices.high < _HUGE, choices.high, low + 2), (steps, len(low))))
-    else:
-        actions = rng.integers(len(choices), size=steps).tolist()
-    with world.running():
-        for t, action in enumerate(actions, 1):
-            before = world.observation.copy()
-            reward, terminated, truncated = world.step(action)
-            rows.append((before, action, reward, world.observation.copy(), terminated or truncated))
-            if terminated or truncated or t % longest == 0:
-                world.reset()
+    """Episodes are cut after `longest` steps. An error after the first step is left for the run to meet."""
+    rows: list[Any] = []
+    try:
+        with world.running():
+            for t, action in zip(range(1, steps + 1), _random_actions(world, seed), strict=False):
+                before = world.observation.copy()
+                reward, terminated, truncated = world.step(action)
+                rows.append((before, action, reward, world.observation.copy(), terminated or truncated))
+                if terminated or truncated or t % longest == 0:
+                    world.reset()
+    except Error:
+        if not rows:
+            raise
     return Play(*map(np.array, zip(*rows, strict=True)))
+
+
+def episode_length(world: GymWorld) -> int:
+    """Of one random episode, or 0 if it has not ended in a short while."""
+    deadline = time.monotonic() + _PATIENCE
+    with contextlib.suppress(Error), world.running():
+        for t, action in zip(range(1, LONGEST_EPISODE), _random_actions(world, 0), strict=False):
+            if any(world.step(action)[1:]):
+                return t
+            if t % 16 == 0 and time.monotonic() > deadline:
+                break
+    return 0
 
 
 def needs_survey(vectors: Vectors) -> Array:
@@ -73,19 +98,25 @@ def seen_bounds(vectors: Vectors, play: Play) -> tuple[Array, Array]:
     return np.where(chosen, low, vectors.low), np.where(chosen, high, vectors.high)
 
 
-def find_saving(new_world: Callable[[int, Saving], GymWorld], name: str) -> Saving:
+def find_saving(new_world: Callable[[int, Saving], GymWorld], name: str, may_rebuild: bool) -> Saving:
     """The first way of restoring that, when tried, gives the same future in the same copy and in another."""
+    ways = [Saving(replays, reseeds) for replays, reseeds in itertools.product((False, True), repeat=2)]
     obstacle = ""
-    for replays, reseeds in itertools.product((False, True), repeat=2):
-        saving = Saving(replays, reseeds, is_foreign=True, draws_globally=True)
+    for way in [Saving(replays=True, rebuilds=True)] if may_rebuild else ways:
+        saving = way._replace(is_foreign=True, draws_globally=True)
         world = new_world(0, saving)
         generators = world.memory.generators.state()
-        random_play(world, 40, 1, _TRIAL_EPISODE)
-        saved = {key: array.copy() for key, array in world.state().items()}
-        future = random_play(world, 100, 2, _TRIAL_EPISODE)
+        if len(random_play(world, 40, 1, _TRIAL_EPISODE).ends) < 40:  # an error ended it
+            world = new_world(0, saving)
         if found := world.why_inexact():
             obstacle = found
-        elif _repeats(world, saved, future) and _repeats(new_world(1, saving), saved, future):
+            continue
+        saved = {key: array.copy() for key, array in world.state().items()}
+        try:
+            future = random_play(world, 100, 2, _TRIAL_EPISODE)
+        except Error:
+            return saving  # nothing more can be learned of an env that fails so soon
+        if not world.why_inexact() and _repeats(world, saved, future) and _repeats(new_world(1, saving), saved, future):
             undrawn = map(np.array_equal, generators.values(), world.memory.generators.state().values())
             return saving._replace(draws_globally=not all(undrawn))
     return Saving(is_foreign=True, why_inexact=obstacle or f"{name} does not answer the same actions in the same way")
