@@ -243,7 +243,7 @@ def test_the_limit_may_be_none_or_in_scientific_notation(given, limit):
 )
 def test_a_faulty_env_is_told_what_is_wrong(top, body, told):
     with pytest.raises(Error, match=told):
-        make_task(written(body, top), {}).world(0)
+        make_task(written(body, top), {}).world(0).step(1)
 
 
 # Spaces

@@ -220,4 +220,9 @@ class CustomTask(Task):
                 notices.append(f"The scale of {names} is taken from {survey.SURVEY_STEPS:,} random steps.")
         if not self.compiled and self.saving.why_inexact:
             notices.append(f"This run cannot go back, and will resume with a new episode: {self.saving.why_inexact}.")
+        if not self.compiled and self.saving.why_replayed:
+            notices.append(
+                f"Going back replays the env's actions, since {self.saving.why_replayed}. "
+                "That is assumed to carry nothing from one episode to the next."
+            )
         return notices

@@ -34,6 +34,7 @@ class Saving(NamedTuple):
     rebuilds: bool = False  # what cannot be copied outlasts a reset, so each replay starts in a new env
     is_foreign: bool = False  # its code may use global generators and variables, so it gets its own
     draws_globally: bool = False  # it was seen to use those generators
+    why_replayed: str = ""
     why_inexact: str = ""  # if nothing will do
 
 

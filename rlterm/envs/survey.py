@@ -118,7 +118,7 @@ def find_saving(new_world: Callable[[int, Saving], GymWorld], name: str, may_reb
             return saving  # nothing more can be learned of an env that fails so soon
         if not world.why_inexact() and _repeats(world, saved, future) and _repeats(new_world(1, saving), saved, future):
             undrawn = map(np.array_equal, generators.values(), world.memory.generators.state().values())
-            return saving._replace(draws_globally=not all(undrawn))
+            return saving._replace(draws_globally=not all(undrawn), why_replayed=obstacle * saving.replays)
     return Saving(is_foreign=True, why_inexact=obstacle or f"{name} does not answer the same actions in the same way")
 
 
