@@ -83,7 +83,7 @@ class GymWorld:
         self.observation = observations.empty()
         self.why_restarted = ""  # why the latest `restore` began a new episode, if it did
         self._elapsed, self._next_seed, self._is_running = 0, derive(seed, "world 0") >> 33, False
-        self._make = make
+        self._make, self.draws_globally = make, saving.draws_globally
         self._build()
         self._name, self.actions = type(self.env.unwrapped).__name__, actions_of(self.env.action_space)
         self._as_given = isinstance(self.env.action_space, gym.spaces.Discrete) and not self.actions.first
