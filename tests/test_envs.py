@@ -195,7 +195,7 @@ def test_a_random_map_follows_its_seed_and_has_a_path():
         ("taxi", "sarsa", {"env_args": {"is_rainy": "maybe"}}, "true or false"),
         ("cartpole", "q-learning", {}, "needs discrete observations.*Try"),
         ("blackjack", "value-iteration", {}, "transition probabilities"),
-        ("Pendulum-v1", "semi-gradient-td", {}, "needs discrete ones"),
+        ("Pendulum-v1", "semi-gradient-td", {}, "needs discrete actions"),
         ("frozenlake", "sarsa", {"env_args": {"map_name": None}}, "env.map_name=none"),
         ("taxi", "sarsa", {"env_args": {"max_episode_steps": 0}}, "env.max_episode_steps must be 1 to"),
         ("Unheard-v0", "sarsa", {}, "write module:Unheard-v0"),

@@ -344,6 +344,7 @@ def test_a_row_and_a_column_are_a_grid_to_tables_and_a_vector_to_the_rest():
     task = session.task.as_vector()
     world = task.world(0)
     world.step(1)
+    assert np.array(task.bounds).tolist() == [[0, 0], [3, 3]]
     assert world.observation.tolist() == [1, 0] and shown(task, world).split().index("@") == 4
 
 

@@ -3,6 +3,7 @@
 import contextlib
 import copy
 import dataclasses
+import inspect
 from functools import cached_property, partial
 from typing import Any
 
@@ -145,8 +146,9 @@ class CustomTask(Task):
         if not (has_box or (len(states.ranges) > 1 and self.states > _MOST_ONE_HOT)):
             return self
         task = copy.copy(self)
-        for name in ("states", "variables", "model", "possible_states", "compiled", "_shape", "_grid", "_random_play"):
-            vars(task).pop(name, None)
+        for name, member in inspect.getmembers(type(self)):
+            if isinstance(member, cached_property) and name not in ("env", "actions", "saving"):
+                vars(task).pop(name, None)
         task.observations, task._discrete, task._model_notice = states.as_vectors(), self, ""
         return task
 
