@@ -6,10 +6,11 @@ from rlterm.core.errors import Error
 from rlterm.core.version import VERSION
 
 if TYPE_CHECKING:
+    from rlterm.experiments.sweeps.sweep import sweep
     from rlterm.session import Session
 
 __version__ = VERSION
-__all__ = ["Error", "Session"]
+__all__ = ["Error", "Session", "sweep"]
 
 
 def __getattr__(name: str) -> object:
@@ -18,4 +19,8 @@ def __getattr__(name: str) -> object:
         from rlterm.session import Session
 
         return Session
+    if name == "sweep":
+        from rlterm.experiments.sweeps.sweep import sweep
+
+        return sweep
     raise AttributeError(f"module 'rlterm' has no attribute {name!r}")

@@ -4,7 +4,7 @@ import sys
 
 import click
 
-from rlterm.cli import experiments, interactive, sessions, training
+from rlterm.cli import experiments, interactive, sessions, sweeps, training
 from rlterm.cli.common import Rlterm, print_notices, warn
 from rlterm.core.errors import Error
 
@@ -26,7 +26,7 @@ for _command in (
     sessions.ls,
     sessions.stop,
     sessions.rm,
-    experiments.sweep,
+    sweeps.sweep,
     experiments.reproduce,
 ):
     rlterm.add_command(_command)

@@ -21,6 +21,7 @@ if TYPE_CHECKING:
 @click.command()
 @click.argument("words", nargs=-1, metavar="[ENV ALGO] [name=value ...]")
 @click.option("--steps", type=Count(0), help="Train this many steps, in place of the default budget.")
+@click.option("--episodes", type=Count(0), help="Train this many episodes.")
 @click.option("--seconds", type=click.FloatRange(0, 1e9), metavar="T", help="Train for this long.")
 @click.option("--seed", type=Count(0), help="Seed a new run. The default is 0.")
 @click.option("--session", metavar="NAME", help="The name for a new run, or alone, the session to carry on.")
@@ -30,6 +31,7 @@ if TYPE_CHECKING:
 def train(
     words: tuple[str, ...],
     steps: int | None,
+    episodes: int | None,
     seconds: float | None,
     seed: int | None,
     session: str | None,
@@ -66,7 +68,8 @@ def train(
         try:
             for line in lines:
                 script.require_ok(await script.execute(link, line))
-            reply = waited = await script.execute(link, f"train({steps}, seconds={seconds})", quiet=True, pause=True)
+            line = f"train({steps}, seconds={seconds}, episodes={episodes})"
+            reply = waited = await script.execute(link, line, quiet=True, pause=True)
             if reply["ok"] and not detach:
                 bar = asyncio.create_task(_show_progress(link))
                 reply = waited = await script.execute(link, "wait", pause=True)

@@ -1,0 +1,1 @@
+"""Sweeps: every combination of some algorithms and settings, over several seeds."""

@@ -1,0 +1,167 @@
+"""A sweep's results: the combinations ranked by their mean over seeds, and their curves."""
+
+import dataclasses
+import json
+import math
+import os
+from collections.abc import Iterator, Sequence
+from pathlib import Path
+from typing import Any
+
+import numpy as np
+
+from rlterm.analysis.evaluate import half_width
+from rlterm.core.errors import Error, find
+from rlterm.core.figures import Chart, Figure, Note, Series, Sheet, Stack
+from rlterm.core.words import number, plural
+from rlterm.experiments.sweeps import curves
+from rlterm.experiments.sweeps.run import Result
+from rlterm.store import output
+from rlterm.views import Shown, View, paper
+
+ENDINGS = (".csv", ".json", *paper.ENDINGS)
+_CHARTED = 6
+_COLUMNS = ("seed", "mean", "exact", "steps", "episodes", "ending", "session", "error")
+
+
+def ranked(groups: dict[str, list[Result]]) -> dict[str, list[Result]]:
+    """The runs that did not fail, with the best combination first."""
+    done = {label: [run for run in runs if "error" not in run] for label, runs in groups.items()}
+    order = sorted(filter(done.get, done), key=lambda label: -np.mean([run["mean"] for run in done[label]]))
+    return {label: done[label] for label in order}
+
+
+def best(groups: dict[str, list[Result]]) -> Result | None:
+    """The best run of the winning combination. Another's luckiest run may score more."""
+    return max(next(iter(ranked(groups).values()), []), key=lambda run: run["mean"], default=None)
+
+
+def axis_and_curve(by: str, curve: str) -> tuple[str, str]:
+    by = find(by.removesuffix("s"), curves.NAMES, "axis")
+    return by, find(curve, curves.NAMES[by], f"curve by {by}")
+
+
+class Results(Shown):
+    """It prints as a ranked table with curves, and iterates over `runs`."""
+
+    def __init__(self, groups: dict[str, list[Result]], by: str) -> None:
+        self._groups, self._ranked, self._by = groups, ranked(groups), by
+        self.runs = [_public(run) for runs in groups.values() for run in runs]
+        self.best = (found := best(groups)) and _public(found)
+
+    def __len__(self) -> int:
+        return len(self.runs)
+
+    def __iter__(self) -> Iterator[Result]:
+        return iter(self.runs)
+
+    def __getitem__(self, index: int) -> Result:
+        return self.runs[index]
+
+    def curves(self, curve: str = "return", by: str | None = None) -> list[Series]:
+        """One for each combination: `steps` holds the steps or episodes, `values` the mean, `spread` the ± 95%."""
+        by, curve = axis_and_curve(by or self._by, curve)
+        groups = [(label, self._ranked[label]) for label in self._groups if label in self._ranked]
+        return [found for label, runs in groups if (found := curves.across_seeds(label, runs, curve, by))]
+
+    def show(self, curve: str = "return", by: str | None = None) -> View:
+        return View(self._chart(curve, by, _CHARTED))
+
+    def _chart(self, curve: str, by: str | None, most: int) -> Chart:
+        """Of the best combinations, as far as they measure the same thing."""
+        by, curve = axis_and_curve(by or self._by, curve)
+        measures = {label: runs[0]["curves"]["label"] for label, runs in self._ranked.items()}
+        found = {each.name: each for each in self.curves(curve, by)}
+        order = [label for label in measures if label in found]
+        measure = measures[order[0]] if order else curve
+        shown = [label for label in order if measures[label] == measure][:most]
+        name = {"return": measure, "length": "steps in an episode"}.get(curve, f"{curve} {measure}")
+        title = f"{name} while training, with 95% intervals across seeds"
+        series = [each for label, each in found.items() if label in shown]
+        return Chart(series, unit=f"{by}s", y_label=name, y_range=_telling_range(series), title=title)
+
+    def figure(self, curve: str = "return", by: str | None = None) -> Figure:
+        parts: list[Figure] = []
+        if self._ranked:
+            rows = [[str(rank), label, *_summary(runs)] for rank, (label, runs) in enumerate(self._ranked.items(), 1)]
+            kinds = {"exact expected" if run["exact"] else "mean" for runs in self._ranked.values() for run in runs}
+            parts += [
+                self._chart(curve, by, _CHARTED),
+                Sheet(["#", "settings", "mean", "± 95%", "worst", "best", "seeds"], rows),
+                Note([(f"Each score is the greedy policy's {' or '.join(sorted(kinds))} return.", "dim")]),
+            ]
+        if errors := [run["error"] for run in self.runs if "error" in run]:
+            told = f"{plural(len(errors), 'run')} failed. The first: {errors[0]}"
+            parts.append(Note([(line, "bad") for line in told.splitlines()]))
+        return Stack(parts)
+
+    def export(
+        self, file: str | os.PathLike[str], what: str = "return", by: str | None = None, overwrite: bool = False
+    ) -> Path:
+        """Write the `runs`, or a curve across seeds, as .csv or .json; or draw the curve as .png or .pdf."""
+        path, ending = output.target(file, ENDINGS, overwrite)
+        if what != "runs":
+            by, what = axis_and_curve(by or self._by, "return" if what == "curves" else what)
+            if not self.curves(what, by):
+                raise Error(f"these runs have no {what} curve by {by}.")
+        if ending in paper.ENDINGS:
+            if what == "runs":
+                raise Error(f"the runs are a table, for .csv or .json. A {ending} file holds a curve.")
+            paper.write(dataclasses.replace(self._chart(what, by, 4 * _CHARTED), title=""), path)
+            return path
+        rows = self._run_rows() if what == "runs" else self._curve_rows(what, str(by))
+        if ending == ".csv":
+            output.write(path, output.as_csv([list(rows[0]), *(list(row.values()) for row in rows)]))
+        else:
+            finite = [{key: None if value == -math.inf else value for key, value in row.items()} for row in rows]
+            output.write(path, json.dumps(finite).encode())
+        return path
+
+    def _named(self, run: Result) -> dict[str, Any]:
+        """A column for each setting, under a name that no other column has."""
+        names = dict.fromkeys(name for runs in self._groups.values() for name in runs[0]["settings"] if name != "algo")
+        taken = (*_COLUMNS, *curves.NAMES, "low", "high", "seeds")
+        return {"algo": run["algo"]} | {
+            "setting." * (name in taken) + name: run["settings"].get(name) for name in names
+        }
+
+    def _run_rows(self) -> list[dict[str, Any]]:
+        named = [(self._named(runs[0]), runs) for runs in self._groups.values()]
+        return [settings | {key: run.get(key) for key in _COLUMNS} for settings, runs in named for run in runs]
+
+    def _curve_rows(self, curve: str, by: str) -> list[dict[str, Any]]:
+        rows = []
+        for each in self.curves(curve, by):
+            runs = self._ranked[each.name]
+            settings, spreads = self._named(runs[0]), [None] * len(each.steps) if each.spread is None else each.spread
+            for x, mean, spread in zip(each.steps.tolist(), each.values, spreads, strict=True):
+                low, high = (None if spread is None else _rounded(mean + sign * spread) for sign in (-1, 1))
+                point = {by: round(x, 2), "mean": _rounded(mean), "low": low, "high": high, "seeds": len(runs)}
+                rows.append(settings | point)
+        return rows
+
+
+def _telling_range(series: Sequence[Series]) -> tuple[float, float] | None:
+    """A range that leaves out the first few points, where they are so far off that they would flatten the rest."""
+    if not series:
+        return None
+    rest = np.concatenate([each.values[len(each.values) // 20 :] for each in series])
+    room, every = np.ptp(rest), np.concatenate([each.values for each in series])
+    if not room or np.ptp(every) < 4 * room:
+        return None
+    return max(every.min(), rest.min() - room / 2) - room / 10, min(every.max(), rest.max() + room / 2) + room / 10
+
+
+def _public(run: Result) -> Result:
+    return {key: value for key, value in run.items() if key not in ("curves", "key")}
+
+
+def _rounded(value: float) -> float:
+    """Curves are kept to seven digits."""
+    return float(f"{value:.7g}")
+
+
+def _summary(runs: Sequence[Result]) -> list[str]:
+    scores = np.array([run["mean"] for run in runs])
+    spread = number(float(half_width(scores)), 2) if len(scores) > 1 and np.isfinite(scores).all() else ""
+    return [number(scores.mean(), 4), spread, number(scores.min(), 4), number(scores.max(), 4), str(len(scores))]
