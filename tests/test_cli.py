@@ -35,6 +35,11 @@ def test_train_eval_ls_rm(sessions):
     assert not list(sessions.iterdir())
 
 
+def test_train_by_episodes():
+    assert rlterm_json("train", "frozenlake", "sarsa", "--episodes", 50, "--session", "a")["episodes"] == 50
+    assert rlterm_json("train", "--session", "a", "--episodes", 7)["episodes"] == len(Session.open("a").returns) == 57
+
+
 def test_detach_then_stop():
     rlterm("train", "frozenlake", "sarsa", "--seconds", 600, "--detach", "--session", "b")
     eventually(lambda: (entry := rlterm_json("ls")[0])["status"] == "training" and entry["steps"] > 10**6)

@@ -150,7 +150,7 @@ def test_a_run_that_cannot_be_saved_in_place_is_rescued(sessions):
 
 def test_a_live_run_stays_reachable_and_fresh_whatever_happens_to_its_files(sessions):
     start()
-    path = places.path_for("live")
+    (path := places.path_for("live")).touch()
     wire.address(path).unlink()
     assert rlterm_json("ls")[0]["status"] == "training"
     steps = hello()["status"]["steps"]

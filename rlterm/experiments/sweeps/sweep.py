@@ -51,7 +51,7 @@ def sweep(
     *lengths, jobs = (None if count is None else whole(name, count, 1) for name, count in counts.items())
     with Processes() as processes, progress.bar() as bar:
         plan = Sweep(env, algo, listed, whole("seeds", seeds, 1), Lengths(*lengths))
-        return plan.perform(processes, jobs, cluster, tls and os.fspath(tls), bar)
+        return plan.perform(processes, jobs, cluster, os.fspath(tls) if tls else None, bar)
 
 
 def _alternatives(name: str, given: Any) -> list[Any]:
