@@ -21,24 +21,24 @@ def go_explore(cells, seed=SEED):
     """Until the score passes its target, or the time is up."""
     session = Session("montezuma", "go-explore", seed, cells=cells)
     session.break_when(f"episode_return >= {TARGETS[cells]}")
-    seconds, found = session.train(seconds=SECONDS).seconds, session.agent.gauges()
+    seconds, archive = session.train(seconds=SECONDS).seconds, session.agent.phase.archive.cells
+    rooms = len(set(archive["room"]))
     session.close()
     print(
-        f"Go-Explore, cells from {cells}, seed {seed}: {found['score found']:,.0f} (target {TARGETS[cells]:,}) after "
-        f"{session.steps:,} explorations in {seconds:.0f} s; {found['cells']:,} cells, {found['rooms']} rooms; "
+        f"Go-Explore, cells from {cells}, seed {seed}: {archive['score'].max():,.0f} (target {TARGETS[cells]:,}) after "
+        f"{session.steps:,} explorations in {seconds:.0f} s; {archive.size:,} cells, {rooms} rooms; "
         f"the route replays to {replayed(session.policy().actions):,.0f}",
         flush=True,
     )
 
 
-def neural_pomcp(seed=SEED + 1, games=5, moves=600):
-    """The games are cut short, which can only lower their scores."""
-    session = Session("montezuma", "neural-pomcp", seed, {"max_episode_steps": moves})
+def neural_pomcp(seed=SEED + 1, games=5):
+    session = Session("montezuma", "neural-pomcp", seed)
     prepared, began = session.train().seconds, time.perf_counter()
     scores = session.evaluate(games)
     print(
         f"neural-pomcp, seed {seed}, prepared in {prepared:.0f} s: mean {scores.mean:,.0f} (target 400) of "
-        f"{scores.returns}, in games of {moves} moves that took {(time.perf_counter() - began) / games:.0f} s each",
+        f"{scores.returns}, in games that took {(time.perf_counter() - began) / games:.0f} s each",
         flush=True,
     )
 

@@ -14,6 +14,7 @@ class Algorithm(NamedTuple):
     source: str  # module:Class, under rlterm.agents
     summary: str
     envs: tuple[str, ...]  # where it is at home; the first is its showcase
+    on_atari: str = ""  # the class that runs it there, if that is another
 
 
 _MODELS = ("frozenlake", "frozenlake8x8", "cliffwalking", "taxi")
@@ -48,8 +49,9 @@ ALGORITHMS = {
         "search.neural_pomcp:NeuralPOMCP",
         "trains a network to guide that search",
         ("rocksample", "tiger", "foggy-lake", "montezuma"),
+        on_atari="search.montezuma.agent:MontezumaPOMCP",
     ),
-    "go-explore": Algorithm("search.go_explore:GoExplore", "returns to rare places and explores", ("montezuma",)),
+    "go-explore": Algorithm("search.go_explore.agent:GoExplore", "returns to rare places and explores", ("montezuma",)),
 }
 
 SHOWCASE = (
@@ -61,13 +63,14 @@ SHOWCASE = (
 )
 
 
-def algorithm(name: str) -> tuple[str, "type[Agent]"]:
+def algorithm(name: str, on_atari: bool = False) -> tuple[str, "type[Agent]"]:
     if names_a_file(name):
         from rlterm.agents.custom import custom_agent
 
         return custom_agent(name)
     name = find(name, ALGORITHMS, "algorithm")
-    cls: type[Agent] = pkgutil.resolve_name(f"rlterm.agents.{ALGORITHMS[name].source}")
+    entry = ALGORITHMS[name]
+    cls: type[Agent] = pkgutil.resolve_name(f"rlterm.agents.{(on_atari and entry.on_atari) or entry.source}")
     return name, cls
 
 

@@ -8,35 +8,41 @@ import psutil
 import pytest
 
 from rlterm import Error, Session
-from rlterm.agents.search.archive import Archive
-from rlterm.agents.search.explorer import Find, Report, shrink
+from rlterm.agents.search.go_explore.archive import Archive, Trajectory, Visit
+from rlterm.agents.search.go_explore.explorer import shrink, unpack
 from rlterm.core.random import generator
 from tests.support import assert_same
 
 
-def report(actions, *finds):
-    finds = [Find(key, score, length, 0, score, b"") for key, score, length in finds]
-    return Report(np.array(actions, np.uint8), None, None, list({find.key for find in finds}), finds, None, False)
+def explored(actions, *visits):
+    visits = [Visit(key, score, length, 0, score, b"") for key, score, length in visits]
+    return Trajectory(
+        np.array(actions, np.uint8), None, None, list({visit.key for visit in visits}), visits, None, False
+    )
+
+
+def found(session):
+    return session.agent.phase.archive.cells["score"].max()
 
 
 def test_a_cell_keeps_the_higher_score_and_then_the_shorter_route():
-    archive = Archive(Find(0, 0.0, 0, 0, 0, b""), 9)
-    assert archive.absorb(report([1, 2, 3, 4], (7, 0, 1), (8, 0, 3)), -1, 0) == (2, 0)
+    archive = Archive(Visit(0, 0.0, 0, 0, 0, b""), 9)
+    assert archive.update(explored([1, 2, 3, 4], (7, 0, 1), (8, 0, 3)), -1, 0) == (2, 0)
     assert archive.route(2) == [1, 2, 3]
-    assert archive.absorb(report([5, 5], (8, 0, 2), (7, 0, 3)), archive.cells["tip"][1], 1) == (0, 1)
+    assert archive.update(explored([5, 5], (8, 0, 2), (7, 0, 3)), archive.cells["tip"][1], 1) == (0, 1)
     assert (archive.route(1), archive.route(2)) == ([1], [1, 5])
-    assert archive.absorb(report([6, 6, 6], (7, 100, 5)), archive.cells["tip"][2], 2) == (0, 1)
-    assert archive.route(archive.champion()) == [1, 5, 6, 6, 6]
+    assert archive.update(explored([6, 6, 6], (7, 100, 5)), archive.cells["tip"][2], 2) == (0, 1)
+    assert archive.route(archive.best_cell()) == [1, 5, 6, 6, 6]
 
 
 def test_a_region_is_chosen_by_its_rank_size_and_starts():
-    archive = Archive(Find(0, 0.0, 0, 0, 0, b""), 9)
-    archive.absorb(report([1] * 4, (1, 5000, 1), (2, 100, 2), (3, 100, 3), (4, 100, 4)), -1, 0)
+    archive = Archive(Visit(0, 0.0, 0, 0, 0, b""), 9)
+    archive.update(explored([1] * 4, (1, 5000, 1), (2, 100, 2), (3, 100, 3), (4, 100, 4)), -1, 0)
     archive.cells["seen"][:], rng = (0, 0, 0, 1, 1), generator(0, "")
     archive.regions["starts"][:] = 0, 2, 0
     weights = np.array([1 / 9, 1 / 3, 3 / 3])
     expected = np.repeat(weights / weights.sum(), (1, 1, 3)) * (1, 1, 0.5, 0.25, 0.25)
-    choices = [copy.deepcopy(archive).choose(3.0, rng) for _ in range(2000)]
+    choices = [copy.deepcopy(archive).select(3.0, rng) for _ in range(2000)]
     assert all(each.region_chance * each.cell_chance == pytest.approx(expected[each.cell]) for each in choices)
     assert np.bincount([each.cell for each in choices]) / 2000 == pytest.approx(expected, abs=0.03)
 
@@ -48,32 +54,55 @@ def test_a_pixel_cell_is_the_screen_in_blocks_and_shades():
 
 
 @pytest.mark.parametrize(("env", "cells"), [("montezuma", "ram"), ("ALE/Seaquest-v5", "pixels")])
-def test_the_best_route_replays_in_gymnasium(env, cells):
+def test_routes_lead_to_their_cells_in_gymnasium(env, cells):
     session = Session(env, "go-explore", cells=cells, workers=1)
-    session.break_when("episode_return >= 100")
-    session.train(steps=3000)
-    game = gym.make(session.task.spec.id, repeat_action_probability=0.0)
-    (frame, _), policy, score = game.reset(), session.policy(), 0
-    for _ in policy.actions:
-        frame, reward, *_ = game.step(policy(frame))
-        score += reward
-    assert score == session.agent.gauges()["score found"] >= 100
+    session.train(steps=80)
+    archive, console = session.agent.phase.archive, session.task.emulation.console()
+    assert found(session) > 0 or env == "montezuma"
+    for cell in archive.best_cell(), archive.cells["length"].argmax():
+        game = gym.make(session.task.spec.id, repeat_action_probability=0.0)
+        game.reset()
+        assert sum(game.step(action)[1] for action in archive.route(cell)) == archive.cells["score"][cell]
+        console.load(unpack(archive.consoles[cell]))
+        assert np.array_equal(game.unwrapped.ale.getRAM(), console.ale.getRAM())
+    assert archive.cells["length"].max() > 30
     assert "no sticky actions" in session.task.facts()
     assert "not a learned policy" in str(session.show("archive"))
     assert ("game knowledge" in str(session.show("archive"))) == (cells == "ram")
 
 
+@pytest.mark.parametrize("game", ["pong", "skiing", "qbert"])
+def test_every_episode_of_evaluate_gives_the_score_that_was_found(game):
+    """Pong and Skiing lose points while the player stands still, and Q*bert starts differently after a reset."""
+    session = Session(game, "go-explore", workers=1)
+    session.train(steps=40)
+    assert session.evaluate(3).returns == [found(session)] * 3
+
+
+def test_workers_that_die_while_it_is_paused_are_replaced():
+    before = set(psutil.Process().children())
+    alone, several = (Session("montezuma", "go-explore", workers=workers, moves=5) for workers in (1, 2))
+    several.train(40)
+    for worker in set(psutil.Process().children()) - before:
+        worker.kill()
+    several.save("orphan")
+    several.train(40)
+    several.close()
+    alone.train(80)
+    assert_same(several.agent.state(), alone.agent.state())
+
+
 def test_the_number_of_workers_changes_nothing():
     before = set(psutil.Process().children())
-    alone, crew = (Session("montezuma", "go-explore", workers=workers, moves=30) for workers in (1, 3))
+    alone, several = (Session("montezuma", "go-explore", workers=workers, moves=30) for workers in (1, 3))
     alone.train(100)
-    crew.train(60)
-    crew.back(5)
-    crew.tune(workers=2)
-    crew.train(45)
-    assert_same(crew.agent.state(), alone.agent.state())
+    several.train(60)
+    several.back(5)
+    several.tune(workers=2)
+    several.train(45)
+    assert_same(several.agent.state(), alone.agent.state())
     helpers = set(psutil.Process().children()) - before
-    crew.close()
+    several.close()
     assert sum(not helper.is_running() for helper in helpers) == 2
 
 

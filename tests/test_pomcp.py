@@ -99,8 +99,30 @@ def test_a_policy_follows_the_users_move():
     assert policy.planner.belief.summary[0] == 4 * 7
 
 
-def test_it_gathers_rocks_and_evaluation_is_discounted():
-    assert Session("rocksample", "pomcp", simulations=1024).evaluate(60).mean > 18
+def test_with_no_advice_more_search_gathers_more_rocks():
+    """Driving straight to the exit is worth 8.57, so more than that takes checking rocks and sampling the good."""
+    small = {"size": 4, "rocks": 3}
+    brief, long = (Session("rocksample", "pomcp", 0, small, simulations=n, preferred=False) for n in (8, 2048))
+    assert long.evaluate(150).interval[0] > max(12, brief.evaluate(150).interval[1])
+
+
+def test_the_tree_holds_the_mean_of_the_simulated_returns():
+    session = Session("rocksample", "pomcp", simulations=500, patience=1)
+    records, tree = session.step(400), session.agent.planner.tree
+    for action in {record.tried for record in records}:
+        returns = [record.simulated_return for record in records if record.tried == action]
+        assert (tree.tries[0, int(action)], tree.q[0, int(action)]) == pytest.approx((len(returns), np.mean(returns)))
+    assert max(record.depth for record in records) > 2
+
+
+def test_a_simulated_return_is_discounted_along_the_path_and_the_rollout():
+    deaf = Session("tiger", "pomcp", env_args={"accuracy": 0.5}, simulations=300, patience=1, depth=9, gamma=0.8)
+    records = deaf.step(200)  # all that the advice allows is listening, which costs 1
+    assert {record.depth for record in records} >= {1, 2, 3}
+    assert [record.simulated_return for record in records] == pytest.approx([-(1 - 0.8**9) / 0.2] * 200)
+
+
+def test_evaluation_is_discounted():
     listener = Session("tiger", "pomcp", env_args={"accuracy": 0.5, "max_episode_steps": 10}, simulations=4)
     assert listener.evaluate(2).mean == pytest.approx(-(1 - 0.95**10) / 0.05)
 
@@ -147,6 +169,5 @@ def test_a_saved_index_out_of_range_is_refused(name):
 
 
 def test_it_loads_no_torch():
-    Session("tiger", "neural-pomcp").step()  # which shares the search's cache
-    script = "import rlterm, sys; s = rlterm.Session('tiger', 'pomcp'); s.step(); str(s.show()); "
+    script = "import rlterm, sys; s = rlterm.Session('rocksample', 'neural-pomcp'); s.episode(); str(s.show()); "
     subprocess.run([sys.executable, "-c", script + "assert 'torch' not in sys.modules"], check=True)

@@ -95,10 +95,3 @@ class Finding:
 @dataclass(frozen=True)
 class DQNParts:
     agent: Any
-
-
-@dataclass(frozen=True)
-class SearchParts:
-    panels: dict[str, Callable[..., Figure]]
-    featured: Sequence[str]
-    gauges: Callable[[], dict[str, float]] | None = None

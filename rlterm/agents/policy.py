@@ -18,7 +18,6 @@ class Policy:
 
     label = "greedy policy"
     finished = False  # whether it has no more to do in this episode, as at the end of a route
-    seed: int | None = None  # if it holds only for episodes that are reset with this
     values: Array | None = None  # behind the latest decision
 
     def __init__(self, task: Task, values_of: Callable[[Any], Array] | None = None) -> None:

@@ -57,19 +57,14 @@ def play(task: Task, policy: Policy, episodes: int, seed: int, progress: Callabl
     returns = np.zeros(episodes)
     with blamed(task.title), task.make() as env:
         for episode in range(episodes):
-            usual = None if episode else derive(seed, "evaluate") >> 33
-            observation, _ = env.reset(seed=usual if policy.seed is None else policy.seed)
+            observation, _ = env.reset(seed=None if episode else derive(seed, "evaluate") >> 33)
             policy.reset()
             total, t, ended = 0.0, 0, False
-            while not ended:
+            while not (ended or policy.finished):
                 if t % 64 == 0:
                     progress(episode)
                 observation, reward, terminated, truncated, _ = env.step(policy(observation))
-                total, t, ended = (
-                    total + task.discount**t * float(reward),
-                    t + 1,
-                    terminated or truncated or policy.finished,
-                )
+                total, t, ended = total + task.discount**t * float(reward), t + 1, terminated or truncated
             returns[episode] = total
     return returns
 

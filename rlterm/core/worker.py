@@ -9,6 +9,7 @@ import threading
 import weakref
 from collections import deque
 from collections.abc import Callable
+from concurrent.futures import Future, ThreadPoolExecutor
 from multiprocessing.connection import Connection
 from typing import Any
 
@@ -18,6 +19,10 @@ from rlterm.core.errors import Error
 def cores() -> int:
     """How many cores this process may use."""
     return len(os.sched_getaffinity(0)) if hasattr(os, "sched_getaffinity") else os.cpu_count() or 1
+
+
+class HelperDiedError(Error):
+    pass
 
 
 class Worker:
@@ -73,13 +78,37 @@ class Helper(Worker):
         try:
             answer = self._line.recv()
         except (EOFError, OSError):
-            raise Error("a helper process has died, perhaps killed for want of memory.") from None
+            raise HelperDiedError("a helper process has died, perhaps killed for want of memory.") from None
         if isinstance(answer, Exception):
             raise answer
         return answer
 
     def close(self) -> None:
         self._end()
+
+
+class WorkerPool:
+    """Helpers, each driven by a thread that takes the oldest call not yet begun."""
+
+    def __init__(self, size: int, make: Callable[..., object], *args: object) -> None:
+        self.size, self._setup = size, (make, *args)
+        self._threads, self._helpers = ThreadPoolExecutor(size), dict[int, Helper]()
+
+    def submit(self, method: str, *args: object) -> Future[Any]:
+        return self._threads.submit(self._call, method, *args)
+
+    def _call(self, method: str, *args: object) -> Any:
+        """A helper that has died is replaced, once."""
+        if helper := self._helpers.get(threading.get_ident()):
+            with contextlib.suppress(HelperDiedError):
+                return helper.call(method, *args)
+        helper = self._helpers[threading.get_ident()] = Helper(*self._setup)  # type: ignore[arg-type]
+        return helper.call(method, *args)
+
+    def close(self) -> None:
+        self._threads.shutdown(cancel_futures=True)
+        for helper in self._helpers.values():
+            helper.close()
 
 
 def _end(process: "subprocess.Popen[bytes]", line: Connection) -> None:

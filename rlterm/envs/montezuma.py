@@ -33,7 +33,7 @@ def stage(ram: Array) -> bytes:
     return bytes((ram[LEVEL], ram[ROOM], ram[INVENTORY]))
 
 
-def situation(ram: Array, columns: int, rows: int) -> bytes:
+def cell_of(ram: Array, columns: int, rows: int) -> bytes:
     """The stage, what is left in the room, and where the player is on a grid over it."""
     cells = ram.tobytes()
     return stage(ram) + bytes((cells[OBJECTS], cells[X] * columns // 160 % 256, cells[Y] % 128 * rows // 128))
@@ -57,12 +57,16 @@ def beyond_the_first_room(summaries: Array) -> Array:
     return np.asarray(summaries[:, 2] != _FIRST_ROOM)
 
 
+def score_digits(ram: Array) -> bytes:
+    return ram[HUNDREDS - 1 : HUNDREDS + 2].tobytes()
+
+
 def airborne(summary: Array) -> bool:
     return bool(summary[3] != 255 or summary[4])
 
 
 @compiled
-class Reading(NamedTuple):
+class RamFeatures(NamedTuple):
     """The part of `Dynamics` that a network needs."""
 
     useful: tuple[int, ...] = USEFUL

@@ -22,7 +22,7 @@ class Game:
             self.policy, self._policy_steps = self.agent.policy(self._latest), self.agent.steps
         self.policy.reset()
         with blamed(self.task.title):
-            self.observation, _ = self.env.reset(seed=seed if self.policy.seed is None else self.policy.seed)
+            self.observation, _ = self.env.reset(seed=seed)
             self.proposal = self.policy.decide(self.observation)
         self.t, self.total, self.ending, self.last_move = 0, 0.0, "", ""
 
@@ -31,6 +31,7 @@ class Game:
         if self.ending:
             self.restart()
             return
+        finished = action is None and self.policy.finished
         if action is None:
             action = self.proposal
         elif action != self.proposal:
@@ -39,7 +40,7 @@ class Game:
             self.observation, reward, terminated, truncated, _ = self.env.step(self.task.actions.to_env(action))
             self.t, self.total = self.t + 1, self.total + float(reward)
             self.last_move = f"{self.task.actions.label(action)}, reward {number(float(reward))}"
-            self.ending = "ended" if terminated or self.policy.finished else "ran out of time" if truncated else ""
+            self.ending = "ended" if terminated or finished else "ran out of time" if truncated else ""
             if self.ending:
                 self.returns.append(self.total)
             else:

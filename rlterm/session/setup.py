@@ -23,8 +23,8 @@ def prepare(
 ) -> tuple[str, type[Agent], Task, Settings]:
     if not isinstance(env_args, Mapping):
         raise Error("give env_args as a dict.")
-    name, cls = catalog.algorithm(algo)
     task = make_task(env, env_args)
+    name, cls = catalog.algorithm(algo, on_atari=hasattr(task, "emulation"))
     try:
         if task.actions.size and not cls.takes_vector_actions:
             raise UnsuitableError(f"needs discrete actions, and {task.title} has {task.action_space}")

@@ -1,4 +1,4 @@
-"""A belief as a bag of states, moved and sifted by each real action and observation."""
+"""A belief as a bag of states: a particle filter."""
 
 from typing import Any, NamedTuple
 
@@ -12,9 +12,9 @@ from rlterm.envs.hidden.pomdp import Hidden, generate
 
 
 @kernel
-def branch(rng: Random, scenario: int, luck: Random) -> None:
-    """Start `luck` on a scenario's own stream, which stays the same until `rng` is next drawn from."""
-    luck.word[0] = rng.word[0] + np.uint64(scenario + 1) * np.uint64(0xD1342543DE82EF95)
+def start_scenario(rng: Random, scenario: int, stream: Random) -> None:
+    """Start `stream` on a scenario's own random numbers, which stay the same until `rng` is next drawn from."""
+    stream.word[0] = rng.word[0] + np.uint64(scenario + 1) * np.uint64(0xD1342543DE82EF95)
 
 
 @compiled
@@ -23,33 +23,33 @@ class Particles(NamedTuple):
     particles: Array
     summary: Array  # of the real episode
     rng: Random
-    noting: bool  # whether simulations keep `imagined` up to date
-    luck: Random  # of the simulation under way
+    summarising: bool  # whether simulations keep `drawn_summary` up to date
+    scenario_rng: Random  # of the simulation under way
     drawn: Array  # its state
-    imagined: Array  # its summary
+    drawn_summary: Array  # its summary
     moved: Array  # scratch
     weights: Array  # scratch
     ceiling: Array
 
     def draw_particle(self, scenario: int) -> None:
-        branch(self.rng, scenario, self.luck)
-        self.drawn[0] = self.particles[self.luck.below(len(self.particles))]
-        for i in range(len(self.summary) if self.noting else 0):
-            self.imagined[i] = self.summary[i]
+        start_scenario(self.rng, scenario, self.scenario_rng)
+        self.drawn[0] = self.particles[self.scenario_rng.below(len(self.particles))]
+        for i in range(len(self.summary) if self.summarising else 0):
+            self.drawn_summary[i] = self.summary[i]
 
     def simulate(self, action: int) -> tuple[int, float, bool]:
-        self.drawn[0], observation, reward, ended = generate(self.dynamics, self.drawn[0], action, self.luck)
-        if self.noting:
-            self.dynamics.take_note(self.imagined, action, observation)
+        self.drawn[0], observation, reward, ended = generate(self.dynamics, self.drawn[0], action, self.scenario_rng)
+        if self.summarising:
+            self.dynamics.update_summary(self.drawn_summary, action, observation)
         return observation, reward, ended
 
     def rebuild(self) -> None:
         for i in range(len(self.particles)):
-            self.particles[i] = self.dynamics.imagine(self.summary, self.rng)
+            self.particles[i] = self.dynamics.sample_state(self.summary, self.rng)
 
-    def sift(self, action: int, observation: int) -> bool:
-        """One step of a particle filter. False means that no particle fitted, so all were drawn afresh."""
-        self.dynamics.take_note(self.summary, action, observation)
+    def update_belief(self, action: int, observation: int) -> bool:
+        """After a real move. False means that no particle fitted, so all were drawn afresh."""
+        self.dynamics.update_summary(self.summary, action, observation)
         count, total, last = len(self.particles), 0.0, 0
         for i in range(count):
             self.moved[i], _, ended = self.dynamics.transition(self.particles[i], action, self.rng)
@@ -68,8 +68,8 @@ class Particles(NamedTuple):
         return True
 
     @uncompiled
-    def begin(self, observation: object) -> None:
-        self.summary[:] = self.dynamics.opening
+    def begin(self) -> None:
+        self.summary[:] = self.dynamics.initial_summary
         self.rebuild()
 
     @uncompiled
@@ -83,18 +83,18 @@ class Particles(NamedTuple):
         require(np.all((self.summary >= 0) & (self.summary <= self.ceiling)), "the summary of the episode")
 
 
-def particles(task: Hidden, count: int, rng: Random, noting: bool) -> Particles:
-    opening = task.dynamics.opening
+def particles(task: Hidden, count: int, rng: Random, summarising: bool) -> Particles:
+    initial = task.dynamics.initial_summary
     return Particles(
         dynamics=task.dynamics,
         particles=np.zeros(count, np.int64),
-        summary=opening.copy(),
+        summary=initial.copy(),
         rng=rng,
-        noting=noting,
-        luck=Random(rng.word.copy()),
+        summarising=summarising,
+        scenario_rng=Random(rng.word.copy()),
         drawn=np.zeros(1, np.int64),
-        imagined=opening.copy(),
+        drawn_summary=initial.copy(),
         moved=np.zeros(count, np.int64),
         weights=np.zeros(count),
-        ceiling=task.ceiling,
+        ceiling=task.summary_ceiling,
     )

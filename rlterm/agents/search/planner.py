@@ -1,13 +1,13 @@
 """A belief and a tree, which see actions and observations and nothing else of the world."""
 
+from collections.abc import Callable
 from typing import Any
 
 import numpy as np
 
 from rlterm.agents.policy import Policy
-from rlterm.agents.search import tree
-from rlterm.agents.search.particles import Particles
-from rlterm.agents.search.tree import ROOT, Rule, blank_tree, search
+from rlterm.agents.search import mcts
+from rlterm.agents.search.tree import ROOT, TreePolicy, blank_tree
 from rlterm.core.arrays import Array, State, fill, nested, part
 from rlterm.core.compiled import interpreted
 from rlterm.core.recording import Layout, Recording
@@ -25,24 +25,23 @@ class Planner:
         """Those run toward the coming move."""
         return 0 if self.spent[0] else int(self.tree.visits[ROOT])
 
-    def think(self, count: int, moving: bool, rule: Rule, guide: Any, tape: Tape) -> bool:
-        """See `search`."""
+    def search(self, count: int, moving: bool, policy: TreePolicy, evaluator: Any, tape: Tape) -> bool:
         if self.spent[0]:
             self.tree.size[0], self.spent[0] = 0, False
         if (size := int(self.tree.size[0])) + count >= len(self.tree.visits):
             self.tree = self.tree.holding(self.tree.state(), size + count + 1)
-        loop = search if isinstance(self.belief, Particles) else interpreted(search)
-        return loop(count, moving, self.tree, rule, self.belief, guide, tape)
+        search = mcts.search if isinstance(self.belief, tuple) else interpreted(mcts.search)
+        return search(count, moving, self.tree, policy, self.belief, evaluator, tape)
 
-    def begin(self, observation: Any) -> None:
+    def begin(self) -> None:
         """An episode starts."""
         self.spent[0] = True
-        self.belief.begin(observation)
+        self.belief.begin()
 
     def observe(self, action: int, observation: Any) -> bool:
         """A real move was made. False means that the belief could not explain it, and was rebuilt."""
         self.spent[0] = True
-        return bool(self.belief.sift(action, observation))
+        return bool(self.belief.update_belief(action, observation))
 
     def values(self) -> Array | None:
         """Q at the root. An action that was never tried shows as the worst of those that were."""
@@ -62,21 +61,24 @@ class Planner:
 class SearchPolicy(Policy):
     """Keeps a belief of its own, and searches before each move."""
 
-    def __init__(self, task: Task, planner: Planner, simulations: int, rule: Rule, guide: Any) -> None:
+    _action: int | None
+
+    def __init__(
+        self, task: Task, belief: Any, simulations: int, policy: TreePolicy, evaluator: Callable[[], Any]
+    ) -> None:
         super().__init__(task)
         self.label = f"searching {simulations:,} simulations a move"
-        self.planner, self._search = planner, (simulations, False, rule, guide)
-        self._tape = Recording(Layout(tree.OPERANDS)).tape
-        self._action: int | None = None
+        self.planner, self._tape = Planner(belief, len(task.actions)), Recording(Layout(mcts.COLUMNS)).tape
+        self._simulations, self._policy, self._evaluator = simulations, policy, evaluator
+        self.reset()
 
     def decide(self, observation: Any) -> int:
-        seen = self.task.index(observation) if self.task.states else observation
         if self._action is None:
-            self.planner.begin(seen)
+            self.planner.begin()
         else:
-            self.planner.observe(self._action, seen)
-        self.planner.think(*self._search, self._tape)
-        self.values, self._action = self.planner.values(), self.planner.tree.verdict()
+            self.planner.observe(self._action, self.task.index(observation) if self.task.states else observation)
+        self.planner.search(self._simulations, False, self._policy, self._evaluator(), self._tape)
+        self.values, self._action = self.planner.values(), self.planner.tree.best_action()
         return self._action
 
     def reset(self) -> None:

@@ -3,8 +3,8 @@
 from dataclasses import dataclass
 from typing import Any, NamedTuple
 
+from rlterm.agents.search.base import SearchAgent, SearchSettings
 from rlterm.agents.search.particles import Particles, particles
-from rlterm.agents.search.searching import Searching, SearchSettings
 from rlterm.core.arrays import Array
 from rlterm.core.compiled import compiled
 from rlterm.core.errors import UnsuitableError
@@ -33,18 +33,18 @@ class Rollouts(NamedTuple):
     gamma: float
     preferred: bool
 
-    def expand(self, belief: Particles, priors: Array, moves_left: int) -> float:
-        dynamics, summary = belief.dynamics, belief.imagined
+    def evaluate_leaf(self, belief: Particles, priors: Array, moves_left: int) -> float:
+        dynamics, summary = belief.dynamics, belief.drawn_summary
         for a in range(len(priors)):
             priors[a] = dynamics.allows(summary, a) and (not self.preferred or dynamics.prefers(summary, a))
         total, weight = 0.0, 1.0
         for _ in range(moves_left):
             if self.preferred:
-                action = dynamics.habit(belief.drawn[0], summary)
+                action = dynamics.rollout_action(belief.drawn[0], summary)
             else:
-                action = belief.luck.below(len(priors))
+                action = belief.scenario_rng.below(len(priors))
                 while not dynamics.allows(summary, action):
-                    action = belief.luck.below(len(priors))
+                    action = belief.scenario_rng.below(len(priors))
             _, reward, ended = belief.simulate(action)
             total, weight = total + weight * reward, weight * self.gamma
             if ended:
@@ -52,9 +52,9 @@ class Rollouts(NamedTuple):
         return total
 
 
-class POMCP(Searching):
+class POMCP(SearchAgent):
     settings_class = POMCPSettings
-    guided = False
+    puct = False
     task: Hidden
 
     @classmethod
@@ -70,5 +70,5 @@ class POMCP(Searching):
     def new_belief(self, rng: Random) -> Particles:
         return particles(self.task, self.settings.particles, rng, self.task.advice_reads_summary)
 
-    def guide(self) -> Rollouts:
+    def evaluator(self) -> Rollouts:
         return Rollouts(self.settings.gamma, self.settings.preferred)

@@ -70,7 +70,7 @@ class Atari(Task):
         self.noops = whole("env.noops", given.get("noops", 0), 0, 1000)
         self.flicker = real("env.flicker", given.get("flicker", 0), 0, 1)
         # Nothing in Pong flickers, and a policy that learns from its raw frames can play the plain Gymnasium env.
-        pool = checked("env.pool", given.get("pool", self.game not in ("pong", "montezuma_revenge")), bool, Rule(""))
+        pool = checked("env.pool", given.get("pool", self.game != "pong"), bool, Rule(""))
         self.pool = pool and self.frameskip > 1
         frames = given.get("max_num_frames_per_episode") or _HALF_HOUR
         frames = whole("env.max_num_frames_per_episode", frames, 1, 10**9)

@@ -30,7 +30,7 @@ class Fog(NamedTuple):
     sighted: Array  # [cell] holds the best action for an agent that could see
     cell: Array  # scratch
     reach: Array  # scratch
-    opening: Array
+    initial_summary: Array
     states: int
     observations: int = 17
 
@@ -42,7 +42,7 @@ class Fog(NamedTuple):
     def likelihood(self, state: int, action: int, observation: int) -> float:
         return float(self.hints[state, observation])
 
-    def take_note(self, summary: Array, action: int, observation: int) -> None:
+    def update_summary(self, summary: Array, action: int, observation: int) -> None:
         lake, reach, total = self.lake, self.reach, 0.0
         reach[:] = 0
         for s in range(self.states):
@@ -55,7 +55,7 @@ class Fog(NamedTuple):
         for s in range(self.states if total > 0 else 0):
             summary[s] = reach[s] / total
 
-    def imagine(self, summary: Array, rng: Random) -> int:
+    def sample_state(self, summary: Array, rng: Random) -> int:
         draw = rng.uniform()
         for s in range(self.states):
             draw -= summary[s]
@@ -73,7 +73,7 @@ class Fog(NamedTuple):
     def prefers(self, summary: Array, action: int) -> bool:
         return True
 
-    def habit(self, state: int, summary: Array) -> int:
+    def rollout_action(self, state: int, summary: Array) -> int:
         return int(self.sighted[state])
 
 
@@ -106,14 +106,14 @@ class FoggyLakeEnv(HiddenEnv):
         v = exact.state_values(model, DISCOUNT)
         assert v is not None
         sighted = exact.best_actions(model, exact.action_values(model, v, DISCOUNT), DISCOUNT).astype(np.int64)
-        opening = (lake.tiles.ravel() == "S") / len(model.starts)
+        initial_summary = (lake.tiles.ravel() == "S") / len(model.starts)
         scratch = np.zeros(1, np.int64), np.zeros(cells + 1)
-        super().__init__(Fog(model, np.insert(hints, NOTHING, 0, axis=1), sighted, *scratch, opening, cells), 4)
+        super().__init__(Fog(model, np.insert(hints, NOTHING, 0, axis=1), sighted, *scratch, initial_summary, cells), 4)
 
 
 class FoggyLake(Hidden):
     actions = Lake.actions
-    sights = (
+    observation_names = (
         "nothing",
         *(
             "".join(Lake.actions.glyphs[side] for side in range(4) if bits >> side & 1) or "open ice"
@@ -126,7 +126,7 @@ class FoggyLake(Hidden):
 
     def __init__(self, name: str, spec: gym.envs.registration.EnvSpec, args: dict[str, Any]) -> None:
         self.lake = _lake(args)
-        self.rewards, self.features = self.lake.rewards, self.lake.tiles.size
+        self.rewards, self.feature_count = self.lake.rewards, self.lake.tiles.size
         super().__init__(name, spec, {**self.lake.args, "fog": args.get("fog", 0.1)})
 
     @cached_property

@@ -26,7 +26,7 @@ class Dynamics(Protocol):
 
     states: int
     observations: int
-    opening: Array  # the summary before the first move
+    initial_summary: Array  # the summary before the first move
 
     def transition(self, state: int, action: int, rng: Random) -> tuple[int, float, bool]:
         """The next state, the reward, and whether the episode is over."""
@@ -34,10 +34,10 @@ class Dynamics(Protocol):
     def likelihood(self, state: int, action: int, observation: int) -> float:
         """The chance of an observation, given the action and the state that it led to."""
 
-    def take_note(self, summary: Array, action: int, observation: int) -> None:
+    def update_summary(self, summary: Array, action: int, observation: int) -> None:
         """Bring a summary up to date, by Bayes' rule."""
 
-    def imagine(self, summary: Array, rng: Random) -> int:
+    def sample_state(self, summary: Array, rng: Random) -> int:
         """A state drawn from those that a summary allows."""
 
     def write_features(self, summary: Array, out: Array) -> None:
@@ -49,7 +49,7 @@ class Dynamics(Protocol):
     def prefers(self, summary: Array, action: int) -> bool:
         """Hand-written advice on which of the allowed actions deserve a search."""
 
-    def habit(self, state: int, summary: Array) -> int:
+    def rollout_action(self, state: int, summary: Array) -> int:
         """Hand-written advice on what to do in a rollout, which is in the simulated `state`."""
 
 
@@ -83,7 +83,7 @@ class HiddenEnv(gym.Env[Any, Any]):
 
     def reset(self, *, seed: int | None = None, options: dict[str, Any] | None = None) -> tuple[int, dict[str, Any]]:
         super().reset(seed=seed)
-        self.state = self.dynamics.imagine(self.dynamics.opening, self._random())
+        self.state = self.dynamics.sample_state(self.dynamics.initial_summary, self._random())
         return NOTHING, {}
 
     def step(self, action: int) -> tuple[int, float, bool, bool, dict[str, Any]]:
@@ -100,21 +100,21 @@ class Hidden(Task):
     discount = 0.95
     pace = 4.0
     model = None
-    sights: Sequence[str]  # the name of each observation
-    features: int  # how many `write_features` writes
-    advice_reads_summary = True  # whether `allows`, `prefers` and `habit` do
+    observation_names: Sequence[str]  # the name of each observation
+    feature_count: int  # how many `write_features` writes
+    advice_reads_summary = True  # whether `allows`, `prefers` and `rollout_action` do
 
     @cached_property
     def dynamics(self) -> Any:
         return self.env.unwrapped.dynamics  # type: ignore[attr-defined]
 
     @property
-    def ceiling(self) -> Array:
+    def summary_ceiling(self) -> Array:
         """The most that each entry of a summary can be."""
-        return np.ones(len(self.dynamics.opening))
+        return np.ones(len(self.dynamics.initial_summary))
 
     def describe(self, state: int) -> str:
-        return self.sights[state]
+        return self.observation_names[state]
 
     def scene(self, observation: Array, env: Env | None = None) -> Figure:
         seen = self.describe(int(observation[0]))

@@ -40,7 +40,7 @@ class Rover(NamedTuple):
     rock_at: Array  # [cell], or -1
     neighbour: Array  # [cell, direction], or -1 through the exit
     accuracy: Array  # [cell, rock]
-    opening: Array
+    initial_summary: Array
     states: int
     observations: int = 3
 
@@ -62,7 +62,7 @@ class Rover(NamedTuple):
         accuracy = self.accuracy[state >> self.rocks, action - CHECK]
         return float(accuracy if (state >> (action - CHECK) & 1) == (observation == GOOD) else 1 - accuracy)
 
-    def take_note(self, summary: Array, action: int, observation: int) -> None:
+    def update_summary(self, summary: Array, action: int, observation: int) -> None:
         cell = int(summary[0])
         if action < SAMPLE:
             summary[0] = max(self.neighbour[cell, action], 0)
@@ -74,7 +74,7 @@ class Rover(NamedTuple):
             if_good = self.likelihood(cell << self.rocks | 1 << rock, action, observation)
             summary[1 + rock] = bayes(summary[1 + rock], if_good, 1 - if_good)
 
-    def imagine(self, summary: Array, rng: Random) -> int:
+    def sample_state(self, summary: Array, rng: Random) -> int:
         state = int(summary[0]) << self.rocks
         for rock in range(self.rocks):
             state |= (rng.uniform() < summary[1 + rock]) << rock
@@ -112,7 +112,7 @@ class Rover(NamedTuple):
                 return True
         return False
 
-    def habit(self, state: int, summary: Array) -> int:
+    def rollout_action(self, state: int, summary: Array) -> int:
         """Check, reach and sample the nearest rock that may be good, favouring the west, and then leave."""
         cell, target, least = int(summary[0]), -1, 1 << 30
         for rock in range(self.rocks):
@@ -150,13 +150,15 @@ class RockSampleEnv(HiddenEnv):
         east = np.where(x < size - 1, cells + 1, -1)
         neighbour = np.stack([cells - (x > 0), cells - size * (y > 0), east, cells + size * (y < size - 1)], axis=1)
         accuracy = (1 + 2 ** (-np.hypot(x[:, None] - x[places], y[:, None] - y[places]) / half_distance)) / 2
-        opening = np.array([size // 2 * size, *[0.5] * rocks])
-        rover = Rover(rocks, places, np.stack([x, y], 1), rock_at, neighbour, accuracy, opening, len(cells) << rocks)
+        initial_summary = np.array([size // 2 * size, *[0.5] * rocks])
+        rover = Rover(
+            rocks, places, np.stack([x, y], 1), rock_at, neighbour, accuracy, initial_summary, len(cells) << rocks
+        )
         super().__init__(rover, CHECK + rocks)
 
 
 class RockSample(Hidden):
-    sights = ("nothing", "good", "bad")
+    observation_names = ("nothing", "good", "bad")
     rewards = (-REWARD, REWARD)
 
     @cached_property
@@ -170,11 +172,11 @@ class RockSample(Hidden):
         return int(self.dynamics.xy.max()) + 1
 
     @property
-    def features(self) -> int:  # type: ignore[override]
+    def feature_count(self) -> int:  # type: ignore[override]
         return int(2 * (self.dynamics.rocks + self.size))
 
     @property
-    def ceiling(self) -> Array:
+    def summary_ceiling(self) -> Array:
         return np.array([self.size**2 - 1, *[1] * self.dynamics.rocks])
 
     def _goodness(self, states: Array) -> Array:

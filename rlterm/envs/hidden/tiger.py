@@ -21,7 +21,7 @@ class Doors(NamedTuple):
     """The state is the tiger's side: 0 left, 1 right. The summary is the chance of the right."""
 
     accuracy: float
-    opening: Array
+    initial_summary: Array
     states: int = 2
     observations: int = 3
 
@@ -35,14 +35,14 @@ class Doors(NamedTuple):
             return 1.0 if action != LISTEN and observation == NOTHING else 0.0
         return self.accuracy if observation - 1 == state else 1 - self.accuracy
 
-    def take_note(self, summary: Array, action: int, observation: int) -> None:
+    def update_summary(self, summary: Array, action: int, observation: int) -> None:
         if action != LISTEN:
             summary[0] = 0.5
         elif observation != NOTHING:
             right, left = self.likelihood(1, action, observation), self.likelihood(0, action, observation)
             summary[0] = bayes(summary[0], right, left)
 
-    def imagine(self, summary: Array, rng: Random) -> int:
+    def sample_state(self, summary: Array, rng: Random) -> int:
         return 1 if rng.uniform() < summary[0] else 0
 
     def write_features(self, summary: Array, out: Array) -> None:
@@ -56,7 +56,7 @@ class Doors(NamedTuple):
         risk = summary[0] if action == OPEN_RIGHT else 1 - summary[0]
         return bool(action == LISTEN or risk * MAULING + (1 - risk) * PRIZE > LISTENING)
 
-    def habit(self, state: int, summary: Array) -> int:
+    def rollout_action(self, state: int, summary: Array) -> int:
         door = OPEN_LEFT if summary[0] > 0.5 else OPEN_RIGHT
         return door if self.prefers(summary, door) else LISTEN
 
@@ -68,9 +68,9 @@ class TigerEnv(HiddenEnv):
 
 class Tiger(Hidden):
     actions = Actions(("listen", "left", "right"), keys=("down", "left", "right"))
-    sights = ("nothing", "growl left", "growl right")
+    observation_names = ("nothing", "growl left", "growl right")
     rewards = (MAULING, PRIZE)
-    features = 2
+    feature_count = 2
 
     def truth(self, state: int, seen: str) -> Figure:
         tiles = np.array([list("$T" if state else "T$")])

@@ -7,19 +7,19 @@ from typing import NamedTuple
 import numpy as np
 from xxhash import xxh3_64_intdigest
 
+from rlterm.agents.search.go_explore.archive import ENDED, Trajectory, Visit
 from rlterm.core.arrays import Array
 from rlterm.core.compiled import kernel
 from rlterm.core.errors import DamagedError
 from rlterm.envs import montezuma
-from rlterm.envs.emulator import Emulator, Rules
+from rlterm.envs.atari.emulator import Emulator, EmulatorSpec
 
-ENDED = -1  # the cell of every state in which a life or the game has just been lost
 _DOOMED = 8  # moves before a lost life, such as those of a fall, that are no place to return to
 _REGION_PICTURE = 3, 3, 8  # columns, rows and shades
 _MOST_CONSOLE_BYTES = 2**20
 
 
-class Method(NamedTuple):
+class ExplorerSpec(NamedTuple):
     """How to explore, and how to tell cells apart."""
 
     moves: int
@@ -35,27 +35,6 @@ class Start(NamedTuple):
     score: float
     length: int
     seed: int
-
-
-class Find(NamedTuple):
-    """An arrival in a cell that may be the best yet."""
-
-    key: int
-    score: float
-    length: int
-    room: int
-    region: int
-    console: bytes
-
-
-class Report(NamedTuple):
-    actions: Array
-    rewards: Array
-    memories: Array  # the RAM before each move, and after the last
-    passed: list[int]  # each cell, once
-    finds: list[Find]
-    screen: Array
-    ended: bool
 
 
 @kernel
@@ -77,7 +56,7 @@ def _key(appearance: bytes, score: float = 0) -> int:
 
 
 def pack(emulator: Emulator) -> bytes:
-    return zlib.compress(emulator.console().data, 1)
+    return zlib.compress(emulator.console.save().data, 1)
 
 
 def unpack(console: bytes) -> Array:
@@ -90,9 +69,9 @@ def unpack(console: bytes) -> Array:
 class Explorer:
     """Lives in a worker. What an exploration adds to the archive depends on its `Start` alone."""
 
-    def __init__(self, rules: Rules) -> None:
-        self.emulator = Emulator(rules, 0)
-        self._grey = np.zeros(self.emulator.observation.shape[:2], np.uint8)
+    def __init__(self, spec: EmulatorSpec) -> None:
+        self.emulator = Emulator(spec)
+        self._grey = np.zeros_like(self.emulator.console.screen)
         # The archive gets this explorer's reports in order, so it holds these arrivals or better ones.
         self._reported: dict[int, tuple[float, int]] = {}
         self._era = 0
@@ -103,50 +82,50 @@ class Explorer:
         shrink(self._grey, shades, small := np.empty((rows, columns), np.uint8))
         return _key(small.tobytes(), score)
 
-    def cell(self, ram: Array, score: float, method: Method) -> int:
-        if method.from_ram:
-            return _key(montezuma.situation(ram, method.columns, method.rows))
-        return self._picture(method.columns, method.rows, method.shades, score)
+    def cell(self, ram: Array, score: float, how: ExplorerSpec) -> int:
+        if how.from_ram:
+            return _key(montezuma.cell_of(ram, how.columns, how.rows))
+        return self._picture(how.columns, how.rows, how.shades, score)
 
-    def region(self, ram: Array, score: float, method: Method) -> int:
-        return _key(montezuma.stage(ram), score) if method.from_ram else self._picture(*_REGION_PICTURE, score)
+    def region(self, ram: Array, score: float, how: ExplorerSpec) -> int:
+        return _key(montezuma.stage(ram), score) if how.from_ram else self._picture(*_REGION_PICTURE, score)
 
-    def find(self, key: int, region: int, score: float, length: int, ram: Array) -> Find:
-        room = montezuma.room(ram) if self.emulator.rules.game == montezuma.GAME else 0
-        return Find(key, score, length, room, region, pack(self.emulator))
+    def visit(self, key: int, region: int, score: float, length: int, ram: Array) -> Visit:
+        room = montezuma.room(ram) if self.emulator.spec.game == montezuma.GAME else 0
+        return Visit(key, score, length, room, region, pack(self.emulator))
 
-    def explore(self, start: Start, method: Method, era: int) -> Report:
+    def explore(self, start: Start, how: ExplorerSpec, era: int) -> Trajectory:
         """A new `era` means that the archive has been replaced."""
         if era != self._era:
             self._reported, self._era = {}, era
         emulator, ale, rng = self.emulator, self.emulator.ale, np.random.default_rng(start.seed)
-        moves = min(method.moves, emulator.rules.limit - start.length)
-        changes = np.cumsum(rng.random(moves) >= method.repeat)
-        actions = rng.integers(len(emulator.rules.buttons), size=moves + 1, dtype=np.uint8)[changes]
+        moves = min(how.moves, emulator.spec.stepping.limit - start.length)
+        changes = np.cumsum(rng.random(moves) >= how.repeat)
+        actions = rng.integers(len(emulator.spec.stepping.buttons), size=moves + 1, dtype=np.uint8)[changes]
         rewards, memories = np.zeros(moves), np.zeros((moves + 1, ale.getRAMSize()), np.uint8)
 
-        emulator.load_console(unpack(start.console))
+        emulator.console.load(unpack(start.console))
         emulator.now.held, emulator.rng.word[0] = actions[0], start.seed
         ale.getRAM(memories[0])
-        lives, score, length, passed, finds = ale.lives(), start.score, start.length, [], []
+        lives, score, length, passed, visits = ale.lives(), start.score, start.length, [], []
         bests = ChainMap({}, self._reported)
         for t, action in enumerate(actions.tolist()):
             rewards[t] = reward = emulator.press(action)
             score, length = score + reward, length + 1
             ale.getRAM(ram := memories[t + 1])
-            ended = ale.lives() < lives or ale.game_over() or length >= emulator.rules.limit
-            key, lives = ENDED if ended else self.cell(ram, score, method), ale.lives()
+            ended = ale.lives() < lives or ale.game_over() or length >= emulator.spec.stepping.limit
+            key, lives = ENDED if ended else self.cell(ram, score, how), ale.lives()
             passed.append(key)
             if (score, -length) > bests.get(key, (-np.inf, 0)):
                 bests[key] = score, -length
-                finds.append(self.find(key, self.region(ram, score, method), score, length, ram))
+                visits.append(self.visit(key, self.region(ram, score, how), score, length, ram))
             if ended:
                 break
 
         taken = len(passed)
         if ended:
             passed = passed[: -1 - _DOOMED]
-            finds = [find for find in finds if find.key == ENDED or find.length < length - _DOOMED]
-        self._reported |= {find.key: (find.score, -find.length) for find in finds}
-        cells, screen = list(dict.fromkeys(passed)), ale.getScreenRGB()
-        return Report(actions[:taken], rewards[:taken], memories[: taken + 1], cells, finds, screen, ended)
+            visits = [visit for visit in visits if visit.key == ENDED or visit.length < length - _DOOMED]
+        self._reported |= {visit.key: (visit.score, -visit.length) for visit in visits}
+        cells, screen = list(dict.fromkeys(passed)), emulator.observation
+        return Trajectory(actions[:taken], rewards[:taken], memories[: taken + 1], cells, visits, screen, ended)

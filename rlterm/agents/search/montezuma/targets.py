@@ -3,26 +3,26 @@
 import numpy as np
 from scipy import sparse
 
-from rlterm.agents.search.explorer import Report
+from rlterm.agents.search.go_explore.archive import Trajectory
 from rlterm.core.arrays import Array
 from rlterm.envs import montezuma
 
 _WIDTH = len(montezuma.GRAIN)
 COLUMNS = 2 * _WIDTH + 3
 _SWEEPS = 500
-_HOPE = 0.3  # the least that a later room is worth, though no points have been found from it yet
-_DOUBT = 0.05  # the share of its value that a place met once loses, so that no plan rests on a frame-perfect fluke
+_LATER_ROOM_VALUE = 0.3  # the least that one is worth, though no points have been found from it yet
+_RARITY_PENALTY = 0.05  # the share of its value that a place met once loses, so that no plan rests on a fluke
 _TEMPERATURE = 0.004  # an action worth this share less than the best is e times less likely
 
 
-def transitions(report: Report) -> Array:
+def transitions(trajectory: Trajectory) -> Array:
     """A row of bytes for each move: the summaries before and after, the action, whether it scored, and ended."""
-    summaries, ended = montezuma.summarise(report.memories), np.zeros(len(report.actions), bool)
-    ended[-1] = report.ended
-    return np.column_stack([summaries[:-1], summaries[1:], report.actions, report.rewards > 0, ended])
+    summaries, ended = montezuma.summarise(trajectory.memories), np.zeros(len(trajectory.actions), bool)
+    ended[-1] = trajectory.ended
+    return np.column_stack([summaries[:-1], summaries[1:], trajectory.actions, trajectory.rewards > 0, ended])
 
 
-def lessons(rows: Array, actions: int, gamma: float) -> tuple[Array, Array, Array]:
+def targets(rows: Array, actions: int, gamma: float) -> tuple[Array, Array, Array]:
     """Summaries, each with a value and a policy, by value iteration on the model that the transitions sample."""
     rows = rows[montezuma.coherent(rows[:, :_WIDTH], rows[:, _WIDTH : 2 * _WIDTH])]
     summaries = np.concatenate([rows[:, :_WIDTH], rows[:, _WIDTH : 2 * _WIDTH]])
@@ -34,17 +34,17 @@ def lessons(rows: Array, actions: int, gamma: float) -> tuple[Array, Array, Arra
     shares = (ended == 0) / np.maximum(counts[pairs], 1)
     model = sparse.csr_array((gamma * shares, (pairs, after)), (size, len(kinds)))
     rewards, v = np.bincount(pairs, shares * scored, size), np.zeros(len(kinds))
-    least, trust = np.zeros(len(kinds)), 1 - _DOUBT / np.bincount(before, minlength=len(kinds)).clip(1)
-    least[states[montezuma.beyond_the_first_room(summaries)]] = _HOPE
+    least, trust = np.zeros(len(kinds)), 1 - _RARITY_PENALTY / np.bincount(before, minlength=len(kinds)).clip(1)
+    least[states[montezuma.beyond_the_first_room(summaries)]] = _LATER_ROOM_VALUE
     for _ in range(_SWEEPS):
         q = (rewards + model @ v).reshape(-1, actions) * trust[:, None]
         v = np.maximum(q.max(axis=1), least)
-    liking = np.exp((q / np.maximum(v, 1e-9)[:, None] - 1) / _TEMPERATURE) * (counts > 0).reshape(q.shape)
-    policies = liking / np.maximum(liking.sum(axis=1, keepdims=True), 1e-30)
-    # A summary that was often met has a sounder lesson, so it is taught more often.
+    softmax = np.exp((q / np.maximum(v, 1e-9)[:, None] - 1) / _TEMPERATURE) * (counts > 0).reshape(q.shape)
+    policies = softmax / np.maximum(softmax.sum(axis=1, keepdims=True), 1e-30)
+    # A summary that was often met has sounder targets, so it is repeated more often.
     _, each, met = np.unique(_numbered(summaries[: len(rows)]), return_index=True, return_counts=True)
-    taught = np.repeat(each, np.sqrt(met).astype(int))
-    return summaries[taught], v[before[taught]], policies[before[taught]]
+    kept = np.repeat(each, np.sqrt(met).astype(int))
+    return summaries[kept], v[before[kept]], policies[before[kept]]
 
 
 def _numbered(summaries: Array) -> Array:

@@ -1,15 +1,17 @@
 """Go-Explore's archive: for each cell, the best known way into it and the emulator's state on arrival."""
 
 import itertools
+from dataclasses import dataclass
 from typing import NamedTuple
 
 import numpy as np
 
-from rlterm.agents.search.explorer import ENDED, Find, Report
 from rlterm.core.arrays import Array, State, fill, require_indices
 from rlterm.core.errors import require
 from rlterm.core.random import Random
 
+AHEAD = 32  # cells selected and not yet explored, which is the most workers that can be busy
+ENDED = -1  # the cell of every state in which a life or the game has just been lost
 NO_MOVE = -1
 _AMPLE = 32  # cells; a region with fewer, such as a doorway, needs less exploring
 _CELL: dict[str, type] = {
@@ -25,6 +27,29 @@ _CELL: dict[str, type] = {
 _REGION: dict[str, type] = {"region_key": np.int64, "region_score": np.float64, "starts": np.int64}
 # Routes share their beginnings, so each move names the one before.
 _MOVE: dict[str, type] = {"action": np.uint8, "previous": np.int64}
+
+
+class Visit(NamedTuple):
+    """An arrival in a cell that may be the best yet."""
+
+    key: int
+    score: float
+    length: int
+    room: int
+    region: int
+    console: bytes
+
+
+class Trajectory(NamedTuple):
+    """Of one exploration."""
+
+    actions: Array
+    rewards: Array
+    memories: Array  # the RAM before each move, and after the last
+    passed: list[int]  # each cell, once
+    visits: list[Visit]
+    screen: Array
+    ended: bool
 
 
 class Columns:
@@ -78,13 +103,13 @@ def _draw(weights: Array, rng: Random) -> tuple[int, float]:
 
 
 class Archive:
-    def __init__(self, first: Find, actions: int) -> None:
+    def __init__(self, first: Visit, actions: int) -> None:
         self.cells, self.regions, self.moves = Columns(_CELL), Columns(_REGION), Columns(_MOVE)
         self.consoles, self._actions = list[bytes](), actions
         self._places, self._region_places = dict[int, int](), dict[int, int]()
         self._keep(first, NO_MOVE)
 
-    def choose(self, greed: float, rng: Random) -> Choice:
+    def select(self, greed: float, rng: Random) -> Choice:
         """A region with a high score and few starts, and then one of its cells that has seldom been seen."""
         cells, regions = self.cells, self.regions
         rarity = (cells["key"] != ENDED) / (1 + cells["seen"])
@@ -99,43 +124,43 @@ class Archive:
         regions["starts"][inhabited[drawn]] += 1
         return choice
 
-    def absorb(self, report: Report, tip: int, length: int) -> tuple[int, int]:
+    def update(self, trajectory: Trajectory, tip: int, length: int) -> tuple[int, int]:
         """Take in an exploration that extended a route. Returns how many cells were new, and how many bettered."""
         before, first, kept, needed = self.cells.size, self.moves.size, set(), 0
-        for find in report.finds:
-            if self._keep(find, first + find.length - length - 1):
-                kept.add(find.key)
-                needed = find.length - length
+        for visit in trajectory.visits:
+            if self._keep(visit, first + visit.length - length - 1):
+                kept.add(visit.key)
+                needed = visit.length - length
         self.moves.resize(first + needed)
-        self.moves["action"][first:] = report.actions[:needed]
+        self.moves["action"][first:] = trajectory.actions[:needed]
         self.moves["previous"][first:] = [tip, *range(first, first + needed - 1)][:needed]
-        self.cells["seen"][[self._places[key] for key in report.passed]] += 1
+        self.cells["seen"][[self._places[key] for key in trajectory.passed]] += 1
         new = self.cells.size - before
         return new, len(kept) - new
 
-    def _keep(self, find: Find, tip: int) -> bool:
+    def _keep(self, visit: Visit, tip: int) -> bool:
         """A higher score wins, and then a shorter route."""
-        cells, place = self.cells, self._places.setdefault(find.key, self.cells.size)
+        cells, place = self.cells, self._places.setdefault(visit.key, self.cells.size)
         if place == cells.size:
             cells.resize(place + 1)
             self.consoles.append(b"")
-        elif (find.score, -find.length) <= (cells["score"][place], -cells["length"][place]):
+        elif (visit.score, -visit.length) <= (cells["score"][place], -cells["length"][place]):
             return False
-        if find.score > cells["score"][place]:  # all that lies beyond is worth another visit
+        if visit.score > cells["score"][place]:  # all that lies beyond is worth another visit
             cells["seen"][place] = 0
         for name in ("key", "score", "length", "room"):
-            cells[name][place] = getattr(find, name)
-        cells["tip"][place], cells["region"][place], self.consoles[place] = tip, self._region(find), find.console
+            cells[name][place] = getattr(visit, name)
+        cells["tip"][place], cells["region"][place], self.consoles[place] = tip, self._region(visit), visit.console
         return True
 
-    def _region(self, find: Find) -> int:
+    def _region(self, visit: Visit) -> int:
         regions = self.regions
-        if (place := self._region_places.setdefault(find.region, regions.size)) == regions.size:
+        if (place := self._region_places.setdefault(visit.region, regions.size)) == regions.size:
             regions.resize(place + 1)
-            regions["region_key"][place], regions["region_score"][place] = find.region, find.score
+            regions["region_key"][place], regions["region_score"][place] = visit.region, visit.score
         return place
 
-    def champion(self) -> int:
+    def best_cell(self) -> int:
         """The cell with the highest score, and among those the shortest route."""
         top = np.flatnonzero(self.cells["score"] == self.cells["score"].max())
         return int(top[self.cells["length"][top].argmin()])
@@ -163,3 +188,13 @@ class Archive:
         require_indices(self.cells["tip"], self.moves.size, "a route's end", NO_MOVE)
         require_indices(self.moves["previous"], np.arange(self.moves.size), "a route", NO_MOVE)
         require_indices(self.moves["action"], self._actions, "a route's action")
+
+
+@dataclass(frozen=True)
+class ArchivePart:
+    """The part that the panels draw."""
+
+    archive: Archive
+    moves: int  # tried so far
+    from_ram: bool
+    has_rooms: bool

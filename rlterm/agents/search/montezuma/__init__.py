@@ -1,0 +1,1 @@
+"""`neural-pomcp` on Montezuma's Revenge."""
