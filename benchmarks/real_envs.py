@@ -14,13 +14,14 @@ CORRIDOR = Path(__file__).parents[1] / "docs/examples/corridor.py"
 
 
 def plain_loop(env, steps):
-    """On lists, which are several times quicker here than the usual NumPy table."""
+    """On lists, which are quicker here than the usual NumPy table."""
     count = int(env.action_space.n)
     q = defaultdict(lambda: [0.0] * count)
     state, _ = env.reset(seed=0)
-    for _ in range(steps):
+    for step in range(steps):
         row = q[state]
-        action = random.randrange(count) if random.random() < 0.1 else row.index(max(row))
+        exploring = random.random() < max(0.02, 1 - 2 * step / steps)
+        action = random.randrange(count) if exploring else row.index(max(row))
         reached, reward, terminated, truncated, _ = env.step(action)
         row[action] += 0.1 * (reward + (0 if terminated else 0.99 * max(q[reached])) - row[action])
         state = env.reset()[0] if terminated or truncated else reached

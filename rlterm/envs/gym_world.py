@@ -16,7 +16,7 @@ from rlterm.core.errors import DamagedError, Error
 from rlterm.core.freeze import Memory, UnfreezableError
 from rlterm.core.random import derive
 from rlterm.core.usercode import blamed
-from rlterm.envs.actions import ContinuousActions, actions_of
+from rlterm.envs.actions import actions_of
 from rlterm.envs.observations import Observations
 
 Env: TypeAlias = gym.Env[Any, Any]
@@ -87,8 +87,10 @@ class GymWorld:
         self._build()
         self._name, self.actions = type(self.env.unwrapped).__name__, actions_of(self.env.action_space)
         self._as_given = isinstance(self.env.action_space, gym.spaces.Discrete) and not self.actions.first
+        is_numbered = observations.states and observations.space == gym.spaces.Discrete(observations.states)
+        self._plain_states = observations.states if is_numbered else 0  # below which an observation is its own number
         self._connect()
-        self.restart()
+        self.reset(seeded=True)
         memory.hold(self.env)  # with what its first reset made
 
     def _build(self) -> None:
@@ -99,22 +101,12 @@ class GymWorld:
         self.memory.hold(self.env)
 
     def _connect(self) -> None:
-        ending = np.zeros(2, bool)
-        vector = np.zeros(len(self.actions)) if isinstance(self.actions, ContinuousActions) else None
-
-        def on_reset(_: int) -> float:
-            self.reset()
-            return 0.0
-
-        def on_step(action: int) -> float:
-            reward, terminated, truncated = self.step(action if vector is None else vector)
-            if terminated or truncated:
-                ending[0], ending[1] = terminated, truncated
-            return reward
-
-        self._callbacks = on_reset, on_step  # kernels hold only their addresses
-        proxy = GymProxy(self.observation, ending, callback(on_reset), callback(on_step))
-        self._proxy = proxy if vector is None else ContinuousGymProxy(self.observation, vector, proxy)
+        ending, vector = np.zeros(2, bool), np.zeros(self.actions.size)
+        self._ending, self._cells = ending.data, self.observation.data  # quicker to write one number to
+        # Kernels hold only the addresses of these.
+        self._callbacks = self._begin, (lambda _: self._advance(vector)) if len(vector) else self._advance
+        proxy = GymProxy(self.observation, ending, *map(callback, self._callbacks))  # type: ignore[arg-type]
+        self._proxy = ContinuousGymProxy(self.observation, vector, proxy) if len(vector) else proxy
 
     def _own_globals(self) -> contextlib.AbstractContextManager[None]:
         return self.memory.running() if self._saving.is_foreign else contextlib.nullcontext()
@@ -129,35 +121,47 @@ class GymWorld:
         finally:
             self._is_running = was_running
 
-    def restart(self) -> None:
-        """Begin an episode from a seed."""
-        with self.running():
-            self.reset(seeded=True)
-
     def reset(self, seeded: bool = False) -> None:
-        if not self._is_running:
-            with self.running():
-                return GymWorld.reset(self, seeded)
-        seed = None
-        if seeded or self._saving.reseeds:
-            seed, self._next_seed = self._next_seed, xxh3_64_intdigest(b"", self._next_seed) >> 33
-        self._write(self.env.reset(seed=seed)[0], self.observation)
-        self._elapsed = 0
-        return None
+        if self._is_running:
+            self._begin(seeded)
+            return
+        with self.running():
+            self.reset(seeded)
 
     def step(self, action: Any) -> tuple[float, bool, bool]:
         """Take an action and update `observation`. Returns the reward, terminated and truncated."""
-        if not self._is_running:
-            with self.running():
-                return GymWorld.step(self, action)
+        if self._is_running:
+            ending = self._ending
+            ending[0] = ending[1] = False
+            return float(self._advance(action)), ending[0], ending[1]  # type: ignore[return-value]
+        with self.running():
+            return self.step(action)
+
+    def _begin(self, seeded: bool) -> float:
+        if seeded or self._saving.reseeds:
+            seed, self._next_seed = self._next_seed, xxh3_64_intdigest(b"", self._next_seed) >> 33
+            seen, _ = self.env.reset(seed=seed)
+        else:
+            seen, _ = self.env.reset()
+        self._write(seen, self.observation)
+        self._elapsed = 0
+        return 0.0
+
+    def _advance(self, action: Any) -> Any:
+        """Returns the reward, and marks an ending. A cheap env's step takes no longer than a few calls would here."""
         seen, reward, terminated, truncated, _ = self.env.step(
             action if self._as_given else self.actions.to_env(action)
         )
-        self._write(seen, self.observation)
+        if type(seen) is int and 0 <= seen < self._plain_states:
+            self._cells[0] = seen
+        else:
+            self._write(seen, self.observation)
         self._elapsed += 1
+        if terminated or truncated or self._elapsed >= self._limit:
+            self._ending[0], self._ending[1] = bool(terminated), bool(truncated) or self._elapsed >= self._limit
         try:
             if isfinite(reward):
-                return float(reward), bool(terminated), bool(truncated) or self._elapsed >= self._limit
+                return reward
         except TypeError:
             pass
         raise Error(f"{self._name} gave the reward {reward!r:.60}, which is not a finite number.")
@@ -197,7 +201,7 @@ class GymWorld:
                 raise
             self.why_restarted = f"{self._name} has changed: {error}"
         if self.why_restarted:
-            self.restart()
+            self.reset(seeded=True)
 
     def _resume(self, state: State) -> str:
         if "counters" in state:
@@ -227,7 +231,7 @@ class ReplayedWorld(GymWorld):
             self.memory.claim()
         return call(argument)
 
-    def reset(self, seeded: bool = False) -> None:
+    def _begin(self, seeded: bool) -> float:
         if seeded or len(self._log) >= _CHECKPOINT_STEPS:
             self._checkpoint = self._snapshot(lenient=gym.Env) | {"seeded": np.array([seeded])}
             self._log: list[Any] = []
@@ -235,19 +239,19 @@ class ReplayedWorld(GymWorld):
             if self._saving.rebuilds:
                 self._build()
                 self._thaw(self._checkpoint)
-        self._log.append(np.full(len(self.actions), self._RESET) if self._is_continuous else self._RESET)
-        self._alone(super().reset, seeded)
-        self._hash = xxh3_64_intdigest(self.observation, self._hash)  # type: ignore[arg-type]
+        self._log.append(np.full(size, self._RESET) if (size := self.actions.size) else self._RESET)
+        self._alone(super()._begin, seeded)
+        self._note(0)
+        return 0.0
 
-    @property
-    def _is_continuous(self) -> bool:
-        return isinstance(self.actions, ContinuousActions)
-
-    def step(self, action: Any) -> tuple[float, bool, bool]:
-        outcome: tuple[float, bool, bool] = self._alone(super().step, action)
+    def _advance(self, action: Any) -> Any:
+        reward = self._alone(super()._advance, action)
         self._log.append(action if type(action) is int else np.array(action, float))
-        self._hash = xxh3_64_intdigest(self.observation, self._hash ^ hash(outcome) % 2**64)  # type: ignore[arg-type]
-        return outcome
+        self._note(hash((float(reward), *self._ending)))
+        return reward
+
+    def _note(self, outcome: int) -> None:
+        self._hash = xxh3_64_intdigest(self._cells, self._hash ^ outcome % 2**64)
 
     def why_inexact(self) -> str:
         return ""
@@ -263,7 +267,7 @@ class ReplayedWorld(GymWorld):
             return f"the state of {self._name} was not saved"
         checkpoint, log = part("checkpoint", state), state["actions"]
         resets = np.isinf(log.reshape(len(log), -1)[:, 0])
-        if not self._is_continuous:
+        if not self.actions.size:
             require_indices(log[~resets], len(self.actions), "a logged action")
         if self._saving.rebuilds:
             self._build()
@@ -274,7 +278,7 @@ class ReplayedWorld(GymWorld):
                 if is_reset:
                     self.reset(i == 0 and bool(checkpoint["seeded"][0]))
                 else:
-                    self.step(action if self._is_continuous else int(action))
+                    self.step(action if self.actions.size else int(action))
         return "" if self._hash == int(state["hash"][0]) else f"{self._name} answered the same actions differently"
 
 
