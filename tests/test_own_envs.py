@@ -398,6 +398,7 @@ def test_a_world_is_restored_exactly_wherever_its_env_keeps_state(place):
     task = make_task(written(body, top), {})
     world, twin = task.world(0), task.world(0)
     assert not world.why_inexact() and isinstance(world, ReplayedWorld) == (place == "an iterator")
+    assert task.saving.changes_variables == (place in ("the class", "the module"))
     assert random_play(world, 701).equals(random_play(twin, 701))
     saved = copy(world.state())
     with task.make() as other:  # as `evaluate` does

@@ -86,7 +86,8 @@ class CustomTask(Task):
     def saving(self) -> Saving:  # type: ignore[override]
         # These keep one Box2D world for all episodes, of which a reset leaves only the order of its contacts.
         is_box2d = type(self.env.unwrapped).__module__.startswith("gymnasium.envs.box2d")
-        return survey.find_saving(self.gym_world, self.title, may_rebuild=is_box2d)
+        saving = survey.find_saving(self.gym_world, self.title, may_rebuild=is_box2d)
+        return saving._replace(changes_variables=survey.changes_variables(self._unsaved_world()))
 
     def _unsaved_world(self) -> GymWorld:
         return self.gym_world(0, Saving(reseeds=True, is_foreign=True))

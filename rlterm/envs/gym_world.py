@@ -1,7 +1,7 @@
 """A running copy of a real Gymnasium env, and the two ways to return it to an earlier moment."""
 
 import contextlib
-from collections.abc import Callable, Iterator
+from collections.abc import Callable, Iterator, Sequence
 from math import isfinite
 from typing import Any, NamedTuple, TypeAlias
 
@@ -34,6 +34,7 @@ class Saving(NamedTuple):
     rebuilds: bool = False  # what cannot be copied outlasts a reset, so each replay starts in a new env
     is_foreign: bool = False  # its code may use global generators and variables, so it gets its own
     draws_globally: bool = False  # it was seen to use those generators
+    changes_variables: bool = False  # and to change those variables
     why_replayed: str = ""
     why_inexact: str = ""  # if nothing will do
 
@@ -112,14 +113,20 @@ class GymWorld:
         return self.memory.running() if self._saving.is_foreign else contextlib.nullcontext()
 
     @contextlib.contextmanager
-    def running(self) -> Iterator[Any]:
-        """What kernels step. Meanwhile the env has its own generators, and the blame for errors."""
-        was_running, self._is_running = self._is_running, True
+    def running(self, alongside: Sequence["GymWorld"] = ()) -> Iterator[Any]:
+        """What kernels step. Meanwhile the env has its own generators, and the blame for errors.
+
+        Copies that run `alongside` share both. If the env `changes_variables`, each must claim its own before a step.
+        """
+        idle = [world for world in (self, *alongside) if not world._is_running]
+        for world in idle:
+            world._is_running = True
         try:
             with blamed(self._name), self._own_globals():
                 yield self._proxy
         finally:
-            self._is_running = was_running
+            for world in idle:
+                world._is_running = False
 
     def reset(self, seeded: bool = False) -> None:
         if self._is_running:

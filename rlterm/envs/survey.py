@@ -2,11 +2,14 @@
 
 import contextlib
 import itertools
+import pickle
 import time
 from collections.abc import Callable, Iterator
 from typing import Any, NamedTuple
 
 import numpy as np
+from gymnasium import Space
+from xxhash import xxh3_64_intdigest
 
 from rlterm.core.arrays import Array
 from rlterm.core.errors import Error
@@ -120,6 +123,30 @@ def find_saving(new_world: Callable[[int, Saving], GymWorld], name: str, may_reb
             undrawn = map(np.array_equal, generators.values(), world.memory.generators.state().values())
             return saving._replace(draws_globally=not all(undrawn), why_replayed=obstacle * saving.replays)
     return Saving(is_foreign=True, why_inexact=obstacle or f"{name} does not answer the same actions in the same way")
+
+
+def changes_variables(world: GymWorld) -> bool:
+    """Whether a module-level or class-level variable of the env's code changes during a little play."""
+
+    def looks() -> list[object]:
+        values = world.memory.variables().items()
+        return [(name, _pickled(value)) for name, value in values if not isinstance(value, Space)]
+
+    first = looks()
+    with contextlib.suppress(Error):
+        for seed in range(8):
+            random_play(world, 7, seed, longest=5)
+            if looks() != first:
+                return True
+    return False
+
+
+def _pickled(value: object) -> object:
+    """Only to compare it with itself later. Nothing is ever unpickled."""
+    try:
+        return xxh3_64_intdigest(pickle.dumps(value))
+    except Exception:
+        return repr(value)
 
 
 def _repeats(world: GymWorld, saved: dict[str, Array], future: Play) -> bool:
