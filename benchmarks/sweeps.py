@@ -25,3 +25,5 @@ def main():
     print(f"8 runs of 100M steps: {one:.1f} s on one core, {two:.1f} s on two: {one / two:.2f}x")
     tiny = sweep("--seeds", 1000, "--steps", 10_000)
     print(f"1,000 runs of 10,000 steps: {tiny:.1f} s, of which start-up is {start:.1f} s")
+    tiny = sweep("--seeds", 10_000, "--steps", 1000)
+    print(f"10,000 runs of 1,000 steps: {tiny:.1f} s, or {(tiny - start) / 10:.2f} ms a run")

@@ -84,6 +84,7 @@ def test_an_infinite_result_is_still_json():
         (f"train frozenlake sarsa --session {'強' * 90}", "too long"),
         ("rm example-lake", "not one of your sessions"),
         ("sweep frozenlake sarsa gamma=0.5,7", "gamma must be"),
+        ("sweep frozenlake sarsa episodes=500", "--train-episodes"),
         ("reproduce lake-pd", "Did you mean lake-dp"),
         ("", "needs a terminal"),
     ],

@@ -108,7 +108,9 @@ def test_curves_of_runs_of_different_lengths_share_an_axis():
         points = curves._means(np.arange(1.0, episodes + 1), curves._width(episodes))
         return {"episodes": episodes, "curves": {"return by episode": curves._encoded(points)}}
 
-    mean = curves.across_seeds("", [ramp(1001), ramp(3000)], "return", "episode")
+    smooth = curves.across_seeds("", [ramp(5)], curves.Curve("return", "episode", 3))
+    assert smooth.values.tolist() == [1, 1.5, 2, 3, 4]
+    mean = curves.across_seeds("", [ramp(1001), ramp(3000)], curves.Curve("return", "episode", 1))
     assert mean.steps.tolist() == [*range(4, 1001, 4)] and (mean.values == mean.steps - 1.5).all()
 
 

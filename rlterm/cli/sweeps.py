@@ -13,6 +13,8 @@ from rlterm.cli.common import Count, json_option, print_figure, print_json
 from rlterm.core.errors import Error
 from rlterm.core.words import assignments, parse_value
 
+_OPTIONS = {"episodes": "--train-episodes N", "steps": "--steps N", "seeds": "--seeds N", "algo": "ENV ALGO,ALGO"}
+
 
 def alternatives(text: str) -> list[Any]:
     """The values in `a,b,c`. Brackets keep a list together: `[64,64],[128,56]`."""
@@ -32,6 +34,7 @@ def alternatives(text: str) -> list[Any]:
     "--by", type=click.Choice(["step", "episode"]), help="The curves' axis. It follows how runs are measured."
 )
 @click.option("--curve", default="return", help="return (the default), greedy by step, or length by episode.")
+@click.option("--smooth", type=Count(), default=1, help="Make each point of a curve the mean of this many.")
 @click.option("--export", metavar="FILE", multiple=True, help="Write the curves: .csv, .json, .png or .pdf.")
 @click.option("--export-runs", metavar="FILE", multiple=True, help="Write a row for each run: .csv or .json.")
 @click.option("--overwrite", is_flag=True, help="Let an export replace a file.")
@@ -49,19 +52,23 @@ def sweep(env: str, algo: str, words: tuple[str, ...], seeds: int, as_json: bool
         if not options["cluster"]:  # first, so that the workers load while this process does
             processes.start(min(options["jobs"] or cores(), cores()))
         from rlterm.experiments import progress
+        from rlterm.experiments.sweeps.curves import chosen
         from rlterm.experiments.sweeps.grid import Lengths
-        from rlterm.experiments.sweeps.results import axis_and_curve
         from rlterm.experiments.sweeps.sweep import Sweep
         from rlterm.link import terminal
 
-        by_episode = options["train_episodes"] or options["curve"] == "length"
-        by = options["by"] or ("episode" if by_episode and options["curve"] != "greedy" else "step")
-        by, curve = axis_and_curve(by, options["curve"])
+        curve, by, smooth = options["curve"], options["by"], options["smooth"]
+        chosen(curve, by, smooth, "step")
         exports = [(file, curve) for file in options["export"]] + [(file, "runs") for file in options["export_runs"]]
         _check(exports, options["overwrite"])
         lengths = Lengths(options["steps"], options["train_episodes"], options["episodes"])
         with contextlib.redirect_stdout(sys.stderr):  # the user's code may print
-            plan = Sweep(env, algo, grid, seeds, lengths)
+            try:
+                plan = Sweep(env, algo, grid, seeds, lengths)
+            except Error as error:
+                if slip := next((name for name in _OPTIONS if f"unknown setting {name!r}" in str(error)), None):
+                    raise Error(f"{slip} is not a setting. Write {_OPTIONS[slip]}.") from None
+                raise
         try:
             with progress.bar(terminal.unicode()) as bar:
                 results = plan.perform(processes, options["jobs"], options["cluster"], options["tls"], bar)
@@ -71,24 +78,24 @@ def sweep(env: str, algo: str, words: tuple[str, ...], seeds: int, as_json: bool
     if as_json:
         print_json(results.runs)
     else:
-        print_figure(results.figure(curve, by))
+        print_figure(results.figure(curve, by, smooth))
         if results.best and results.best["session"]:
             best = Path(results.best["session"])
             print(f"To open the winner's best run: rlterm {shlex.quote(f'{best.parent.name}/{best.name}')}")
     for file, what in exports:
-        print(f"Wrote {results.export(file, what, by, options['overwrite'])}", file=sys.stderr)
+        print(f"Wrote {results.export(file, what, by, smooth, options['overwrite'])}", file=sys.stderr)
     return int(results.best is None)
 
 
 def _check(exports: list[tuple[str, str]], overwrite: bool) -> None:
     """Before the runs, not after."""
-    from rlterm.experiments.sweeps.results import ENDINGS
+    from rlterm.experiments.sweeps.results import endings_for
     from rlterm.store import output
     from rlterm.views import paper
 
     for file, what in exports:
         try:
-            ending = output.target(file, ENDINGS[:2] if what == "runs" else ENDINGS, overwrite)[1]
+            ending = output.target(file, endings_for(what), overwrite)[1]
         except Error as error:
             raise Error(str(error).replace("`overwrite`", "--overwrite")) from None
         if ending in paper.ENDINGS:

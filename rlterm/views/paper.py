@@ -29,7 +29,7 @@ from rlterm.core.words import brief, compact, number, printable
 ENDINGS = (".png", ".pdf")
 
 _STYLE = {
-    **{"font.size": 9, "axes.titlesize": 10, "legend.fontsize": 8, "legend.frameon": False, "lines.linewidth": 1.3},
+    **{"font.size": 9, "axes.titlesize": 10, "legend.fontsize": 8, "legend.frameon": False},
     **{"axes.spines.top": False, "axes.spines.right": False, "savefig.dpi": 300},
     "pdf.fonttype": 42,  # journals refuse the default, Type 3
     "text.parse_math": False,  # a $ in a user's label stays a $
@@ -108,7 +108,9 @@ def _chart(chart: Chart, axes: Any) -> None:
         x, y = (_thinned(each, values, chart.log_x) for values in (each.steps, each.values))
         color = _COLORS[i % len(_COLORS)]
         dashes = _DASHES[i % len(_DASHES) if len(x) < 200 else i // len(_COLORS) % len(_DASHES)]  # not on noisy curves
-        lines += axes.plot(x, y, dashes, color=color, marker="o" if len(x) == 1 else "")
+        lines += axes.plot(
+            x, y, dashes, color=color, marker="o" * (len(x) == 1), linewidth=1.3 if len(x) < 200 else 0.9
+        )
         if each.spread is not None:
             spread = _thinned(each, each.spread, chart.log_x)
             axes.fill_between(x, y - spread, y + spread, color=color, alpha=0.2, linewidth=0)

@@ -2,18 +2,37 @@
 
 import base64
 from collections.abc import Mapping, Sequence
-from typing import Any
+from typing import Any, NamedTuple
 
 import numpy as np
 
 from rlterm.analysis.evaluate import half_width
 from rlterm.core.arrays import Array
+from rlterm.core.errors import find
 from rlterm.core.figures import Series
+from rlterm.core.settings import whole
 from rlterm.panels.actions import GREEDY
 from rlterm.session import Session
 
 STEP_POINTS, EPISODE_POINTS = 100, 1024
 NAMES = {"step": ("return", GREEDY), "episode": ("return", "length")}  # the curves that each axis has
+
+
+class Curve(NamedTuple):
+    name: str
+    by: str
+    smooth: int  # each point is the mean of this many, up to itself
+
+    def __str__(self) -> str:
+        return f"{self.name} by {self.by}"
+
+
+def chosen(name: str, by: str | None, smooth: int, usual: str) -> Curve:
+    """With no axis given, the `usual` one if it has this curve."""
+    name = find(name, dict.fromkeys(each for names in NAMES.values() for each in names), "curve")
+    by = by or next(axis for axis in (usual, *NAMES) if name in NAMES[axis])
+    by = find(by.removesuffix("s"), NAMES, "axis")
+    return Curve(find(name, NAMES[by], f"curve by {by}"), by, whole("smooth", smooth, 1))
 
 
 def of_run(session: Session) -> dict[str, Any]:
@@ -25,7 +44,7 @@ def of_run(session: Session) -> dict[str, Any]:
         if curve.steps.size:
             kept[f"{name} by step"] = _encoded(_by_step(curve, session.steps))
     returns, lengths = recording.episodes()
-    if 0 < len(returns) == session.episodes:
+    if parts.acts and 0 < len(returns) == session.episodes:
         width = _width(len(returns))
         for name, values in (("return", returns), ("length", lengths)):
             kept[f"{name} by episode"] = _encoded(_means(values, width))
@@ -52,12 +71,12 @@ def _encoded(values: Array) -> str:
     return base64.b64encode(values.astype("<f4").tobytes()).decode()
 
 
-def across_seeds(label: str, runs: Sequence[Mapping[str, Any]], name: str, by: str) -> Series | None:
+def across_seeds(label: str, runs: Sequence[Mapping[str, Any]], curve: Curve) -> Series | None:
     """The mean and its 95% interval, over the stretch that every run has, so that no point leaves a seed out."""
-    if any(f"{name} by {by}" not in run["curves"] for run in runs):
+    if any(str(curve) not in run["curves"] for run in runs):
         return None
-    each = [np.frombuffer(base64.b64decode(run["curves"][f"{name} by {by}"]), "<f4").astype(float) for run in runs]
-    if by == "episode":
+    each = [np.frombuffer(base64.b64decode(run["curves"][str(curve)]), "<f4").astype(float) for run in runs]
+    if curve.by == "episode":
         width = _width(max(run["episodes"] for run in runs))
         each = [_means(values, width // _width(run["episodes"])) for run, values in zip(runs, each, strict=True)]
         x = width * np.arange(1, min(map(len, each)) + 1)
@@ -68,8 +87,18 @@ def across_seeds(label: str, runs: Sequence[Mapping[str, Any]], name: str, by: s
         table = np.array([_at(x, shares * run["steps"], values) for run, values in zip(runs, each, strict=True)])
     if not (known := np.isfinite(table).all(axis=0)).any():
         return None
-    spread = half_width(table[:, known]) if len(runs) > 1 else None
-    return Series(label, x[known], table[:, known].mean(axis=0), np.full(known.sum(), len(runs)), spread=spread)
+    x, table = x[known], _smoothed(table[:, known], curve.smooth)
+    spread = half_width(table) if len(runs) > 1 else None
+    return Series(label, x, table.mean(axis=0), np.full(len(x), len(runs)), spread=spread)
+
+
+def _smoothed(table: Array, points: int) -> Array:
+    """Each run on its own, so that the interval is that of the smoothed curve."""
+    if points == 1:
+        return table
+    sums = table.cumsum(axis=1)
+    sums[:, points:] -= sums[:, :-points].copy()
+    return np.asarray(sums / np.minimum(np.arange(1, table.shape[1] + 1), points))
 
 
 def _at(x: Array, steps: Array, values: Array) -> Array:

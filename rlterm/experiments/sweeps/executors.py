@@ -109,6 +109,7 @@ def _client(address: str, tls: str | None) -> Iterator[Any]:
     try:
         import dask
         from distributed import Client, Security
+        from distributed.comm import get_address_host_port
     except ImportError:
         raise Error(
             'a cluster needs Dask: pip install ".[cluster]" in rlterm\'s folder, here and on workers.'
@@ -124,6 +125,7 @@ def _client(address: str, tls: str | None) -> Iterator[Any]:
         log.setLevel(logging.CRITICAL + 1)
         stack.enter_context(dask.config.set({"distributed.comm.timeouts.connect": f"{_CONNECT_SECONDS}s"}))
         try:
+            get_address_host_port(address)  # a client given a malformed one hangs on closing
             client = Client(address, timeout=_CONNECT_SECONDS, set_as_default=False, security=security)
         except (OSError, ValueError, TypeError, RuntimeError, ssl.SSLError) as error:
             hint = " Give its certificate with --tls FILE." * (address.startswith("tls") and not tls)

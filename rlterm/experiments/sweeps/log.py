@@ -54,7 +54,7 @@ class Log:
 
 
 def folder(env: str, algo: str) -> Path:
-    stem = re.sub(r"\W+", "-", f"{env.rpartition(':')[2]} {algo.rpartition(':')[2]}").lower()
+    stem = re.sub(r"\W+", "-", f"{env.rpartition(':')[2]} {algo.rpartition(':')[2]}").strip("-").lower()
     return places.folder() / f"sweep-{places.clipped(stem, 200)}"
 
 

@@ -11,17 +11,20 @@ from typing import Any
 import numpy as np
 
 from rlterm.analysis.evaluate import half_width
-from rlterm.core.errors import Error, find
+from rlterm.core.errors import Error
 from rlterm.core.figures import Chart, Figure, Note, Series, Sheet, Stack
 from rlterm.core.words import number, plural
-from rlterm.experiments.sweeps import curves
+from rlterm.experiments.sweeps.curves import NAMES, Curve, across_seeds, chosen
 from rlterm.experiments.sweeps.run import Result
 from rlterm.store import output
 from rlterm.views import Shown, View, paper
 
-ENDINGS = (".csv", ".json", *paper.ENDINGS)
 _CHARTED = 6
 _COLUMNS = ("seed", "mean", "exact", "steps", "episodes", "ending", "session", "error")
+
+
+def endings_for(what: str) -> tuple[str, ...]:
+    return (".csv", ".json", *(() if what == "runs" else paper.ENDINGS))
 
 
 def ranked(groups: dict[str, list[Result]]) -> dict[str, list[Result]]:
@@ -36,16 +39,13 @@ def best(groups: dict[str, list[Result]]) -> Result | None:
     return max(next(iter(ranked(groups).values()), []), key=lambda run: run["mean"], default=None)
 
 
-def axis_and_curve(by: str, curve: str) -> tuple[str, str]:
-    by = find(by.removesuffix("s"), curves.NAMES, "axis")
-    return by, find(curve, curves.NAMES[by], f"curve by {by}")
-
-
 class Results(Shown):
     """It prints as a ranked table with curves, and iterates over `runs`."""
 
     def __init__(self, groups: dict[str, list[Result]], by: str) -> None:
-        self._groups, self._ranked, self._by = groups, ranked(groups), by
+        self._groups, self._ranked = groups, ranked(groups)
+        firsts = (runs[0]["curves"] for runs in self._ranked.values())
+        self._by = by if any(f"return by {by}" in curves for curves in firsts) else "step"  # planners have no episodes
         self.runs = [_public(run) for runs in groups.values() for run in runs]
         self.best = (found := best(groups)) and _public(found)
 
@@ -58,59 +58,61 @@ class Results(Shown):
     def __getitem__(self, index: int) -> Result:
         return self.runs[index]
 
-    def curves(self, curve: str = "return", by: str | None = None) -> list[Series]:
+    def curves(self, curve: str = "return", by: str | None = None, smooth: int = 1) -> list[Series]:
         """One for each combination: `steps` holds the steps or episodes, `values` the mean, `spread` the ± 95%."""
-        by, curve = axis_and_curve(by or self._by, curve)
+        wanted = chosen(curve, by, smooth, self._by)
         groups = [(label, self._ranked[label]) for label in self._groups if label in self._ranked]
-        return [found for label, runs in groups if (found := curves.across_seeds(label, runs, curve, by))]
+        return [found for label, runs in groups if (found := across_seeds(label, runs, wanted))]
 
-    def show(self, curve: str = "return", by: str | None = None) -> View:
-        return View(self._chart(curve, by, _CHARTED))
+    def show(self, curve: str = "return", by: str | None = None, smooth: int = 1) -> View:
+        return View(self._chart(chosen(curve, by, smooth, self._by), _CHARTED))
 
-    def _chart(self, curve: str, by: str | None, most: int) -> Chart:
+    def _chart(self, curve: Curve, most: int) -> Chart:
         """Of the best combinations, as far as they measure the same thing."""
-        by, curve = axis_and_curve(by or self._by, curve)
         measures = {label: runs[0]["curves"]["label"] for label, runs in self._ranked.items()}
-        found = {each.name: each for each in self.curves(curve, by)}
+        found = {each.name: each for each in self.curves(*curve)}
         order = [label for label in measures if label in found]
-        measure = measures[order[0]] if order else curve
+        measure = measures[order[0]] if order else curve.name
         shown = [label for label in order if measures[label] == measure][:most]
-        name = {"return": measure, "length": "steps in an episode"}.get(curve, f"{curve} {measure}")
+        name = {"return": measure, "length": "steps in an episode"}.get(curve.name, f"{curve.name} {measure}")
+        name += f" (mean of {curve.smooth})" * (curve.smooth > 1)
         title = f"{name} while training, with 95% intervals across seeds"
         series = [each for label, each in found.items() if label in shown]
-        return Chart(series, unit=f"{by}s", y_label=name, y_range=_telling_range(series), title=title)
+        return Chart(series, unit=f"{curve.by}s", y_label=name, y_range=_telling_range(series), title=title)
 
-    def figure(self, curve: str = "return", by: str | None = None) -> Figure:
+    def figure(self, curve: str = "return", by: str | None = None, smooth: int = 1) -> Figure:
         parts: list[Figure] = []
         if self._ranked:
             rows = [[str(rank), label, *_summary(runs)] for rank, (label, runs) in enumerate(self._ranked.items(), 1)]
             kinds = {"exact expected" if run["exact"] else "mean" for runs in self._ranked.values() for run in runs}
             parts += [
-                self._chart(curve, by, _CHARTED),
+                self.show(curve, by, smooth).figure(),
                 Sheet(["#", "settings", "mean", "± 95%", "worst", "best", "seeds"], rows),
                 Note([(f"Each score is the greedy policy's {' or '.join(sorted(kinds))} return.", "dim")]),
             ]
+        if endings := [run["ending"] for run in self.runs if run.get("cut_short")]:
+            parts.append(Note([(f"{plural(len(endings), 'run')} stopped early. The first: {endings[0]}", "warn")]))
         if errors := [run["error"] for run in self.runs if "error" in run]:
             told = f"{plural(len(errors), 'run')} failed. The first: {errors[0]}"
             parts.append(Note([(line, "bad") for line in told.splitlines()]))
         return Stack(parts)
 
     def export(
-        self, file: str | os.PathLike[str], what: str = "return", by: str | None = None, overwrite: bool = False
+        self,
+        file: str | os.PathLike[str],
+        what: str = "return",
+        by: str | None = None,
+        smooth: int = 1,
+        overwrite: bool = False,
     ) -> Path:
         """Write the `runs`, or a curve across seeds, as .csv or .json; or draw the curve as .png or .pdf."""
-        path, ending = output.target(file, ENDINGS, overwrite)
-        if what != "runs":
-            by, what = axis_and_curve(by or self._by, "return" if what == "curves" else what)
-            if not self.curves(what, by):
-                raise Error(f"these runs have no {what} curve by {by}.")
-        if ending in paper.ENDINGS:
-            if what == "runs":
-                raise Error(f"the runs are a table, for .csv or .json. A {ending} file holds a curve.")
-            paper.write(dataclasses.replace(self._chart(what, by, 4 * _CHARTED), title=""), path)
-            return path
-        rows = self._run_rows() if what == "runs" else self._curve_rows(what, str(by))
-        if ending == ".csv":
+        path, ending = output.target(file, endings_for(what), overwrite)
+        curve = None if what == "runs" else chosen("return" if what == "curves" else what, by, smooth, self._by)
+        if not (rows := self._curve_rows(curve) if curve else self._run_rows()):
+            raise Error(f"these runs have no {curve}.")
+        if curve and ending in paper.ENDINGS:
+            paper.write(dataclasses.replace(self._chart(curve, 4 * _CHARTED), title=""), path)
+        elif ending == ".csv":
             output.write(path, output.as_csv([list(rows[0]), *(list(row.values()) for row in rows)]))
         else:
             finite = [{key: None if value == -math.inf else value for key, value in row.items()} for row in rows]
@@ -120,7 +122,7 @@ class Results(Shown):
     def _named(self, run: Result) -> dict[str, Any]:
         """A column for each setting, under a name that no other column has."""
         names = dict.fromkeys(name for runs in self._groups.values() for name in runs[0]["settings"] if name != "algo")
-        taken = (*_COLUMNS, *curves.NAMES, "low", "high", "seeds")
+        taken = (*_COLUMNS, *NAMES, "low", "high", "seeds")
         return {"algo": run["algo"]} | {
             "setting." * (name in taken) + name: run["settings"].get(name) for name in names
         }
@@ -129,14 +131,14 @@ class Results(Shown):
         named = [(self._named(runs[0]), runs) for runs in self._groups.values()]
         return [settings | {key: run.get(key) for key in _COLUMNS} for settings, runs in named for run in runs]
 
-    def _curve_rows(self, curve: str, by: str) -> list[dict[str, Any]]:
+    def _curve_rows(self, curve: Curve) -> list[dict[str, Any]]:
         rows = []
-        for each in self.curves(curve, by):
+        for each in self.curves(*curve):
             runs = self._ranked[each.name]
             settings, spreads = self._named(runs[0]), [None] * len(each.steps) if each.spread is None else each.spread
             for x, mean, spread in zip(each.steps.tolist(), each.values, spreads, strict=True):
                 low, high = (None if spread is None else _rounded(mean + sign * spread) for sign in (-1, 1))
-                point = {by: round(x, 2), "mean": _rounded(mean), "low": low, "high": high, "seeds": len(runs)}
+                point = {curve.by: round(x, 2), "mean": _rounded(mean), "low": low, "high": high, "seeds": len(runs)}
                 rows.append(settings | point)
         return rows
 

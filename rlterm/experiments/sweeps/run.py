@@ -126,6 +126,7 @@ def _trained(session: Session, combination: Combination) -> Result:
         "steps": session.steps,
         "episodes": session.episodes,
         "ending": session.agent.halted(),
+        "cut_short": bool(session.agent.halted()) and not session.agent.parts().settles,
         "curves": curves.of_run(session),
     }
 
