@@ -99,7 +99,8 @@ def test_many_small_runs_are_each_what_a_session_gives_and_only_the_best_is_save
 
 
 def test_the_best_run_is_one_of_the_winners():
-    groups = {label: [{"mean": mean} for mean in means] for label, means in {"lucky": (9, 0), "sound": (6, 7)}.items()}
+    scored = {"lucky": (9, 0), "sound": (6, 7)}.items()
+    groups = {label: [{"mean": mean, "curves": {}} for mean in means] for label, means in scored}
     assert Results(groups, "step").best == {"mean": 7}
 
 
