@@ -115,7 +115,8 @@ class CarRental(Book):
     @cached_property
     def actions(self) -> Actions:
         first = int(self.action_space.start)
-        return Actions(tuple(f"{move:+}" if move else "0" for move in range(first, 1 - first)), first=first)
+        names = tuple(f"{move:+}" if move else "0" for move in range(first, 1 - first))
+        return Actions(names, idle=-first, first=first)
 
     @cached_property
     def allowed(self) -> Array:
