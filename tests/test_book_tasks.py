@@ -190,7 +190,7 @@ def test_the_gambler():
 
 def test_car_rentals_customers_follow_its_model():
     rental = task("car-rental", capacity=4, max_move=2)
-    state, action = 3 * 5 + 1, rental.actions.parse("+2")
+    state, action = 3 * 5 + 1, rental.actions.parse(2)
     world, rewards, reached = rental.world(0, np.array([state])), [], []
     for _ in range(4000):
         rewards.append(world.step(action)[0])

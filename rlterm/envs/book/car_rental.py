@@ -115,8 +115,7 @@ class CarRental(Book):
     @cached_property
     def actions(self) -> Actions:
         first = int(self.action_space.start)
-        names = tuple(f"{move:+}" if move else "0" for move in range(first, 1 - first))
-        return Actions(names, idle=-first, first=first)
+        return Actions(tuple(map(str, range(first, 1 - first))), idle=-first, first=first)
 
     @cached_property
     def allowed(self) -> Array:
