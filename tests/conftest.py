@@ -19,6 +19,7 @@ def sessions(tmp_path, monkeypatch):
     monkeypatch.setenv("XDG_DATA_HOME", str(tmp_path / "data"))
     monkeypatch.setenv("XDG_STATE_HOME", str(tmp_path / "state"))
     monkeypatch.setenv("LC_ALL", "C.UTF-8")
+    monkeypatch.setenv("RLTERM_COMPILE_AHEAD", "0")
     monkeypatch.chdir(tmp_path)
     yield folder
     for path in tmp_path.rglob("*.rlterm"):

@@ -13,7 +13,7 @@ import pytest
 
 from tests.support import ROOT, repl
 
-PAGES = ["student", "teacher", "researcher", "app", "debugging", "own-code", "python", "dqn", "search"]
+PAGES = ["student", "teacher", "researcher", "app", "debugging", "own-code", "python", "dqn", "search", "experiments"]
 
 
 @pytest.mark.parametrize("page", PAGES)

@@ -33,6 +33,17 @@ class Episode(NamedTuple):
     def is_over(self, tape: Tape) -> bool:
         return bool(tape.now.terminated or tape.now.truncated)
 
+    def due(self, T: int, n: int, tape: Tape) -> range:
+        """The steps whose n-step return is known after T of them: one, or at the episode's end all that remain."""
+        return range(max(T - n, 0), T if self.is_over(tape) else T - n + 1)
+
+    def discounted_rewards(self, τ: int, T: int, γ: float) -> tuple[float, float]:
+        """R(τ+1) + γ·R(τ+2) + … up to R(T), and the discount on what follows those."""
+        total, discount = 0.0, 1.0
+        for t in range(τ, T):
+            total, discount = total + discount * self.rewards[t], discount * γ
+        return total, discount
+
     def step_at(self, t: int) -> tuple[int, int, float]:
         """S(t), A(t) and R(t+1), where states are numbers."""
         return self.observations[t, 0], self.actions[t], self.rewards[t]

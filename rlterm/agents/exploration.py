@@ -76,6 +76,16 @@ def draw(chances: Array, rng: Random) -> int:
 
 
 @kernel
+def softmax(preferences: Array, chances: Array) -> None:
+    top, total = maximum(preferences), 0.0
+    for a in range(len(chances)):
+        chances[a] = np.exp(preferences[a] - top)
+        total += chances[a]
+    for a in range(len(chances)):
+        chances[a] /= total
+
+
+@kernel
 def follow(chances: Array, rng: Random, tape: Tape) -> int:
     """This step's action, drawn from π(·|s)."""
     tape.now.choice = GIVEN

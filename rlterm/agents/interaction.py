@@ -4,7 +4,9 @@ A learner has `choose(S, tape)` and `learn(S, A, R, S_next, terminated, tape)`. 
 makes the S that they get: a state's number, or its features. The world or the learner may call back into Python.
 """
 
+import contextlib
 from abc import abstractmethod
+from functools import cached_property
 from typing import Any, NamedTuple
 
 import numpy as np
@@ -13,11 +15,13 @@ from rlterm.agents.base import Agent
 from rlterm.agents.parts import Parts
 from rlterm.core.arrays import Array, State, fill, nested, part, require_indices
 from rlterm.core.compiled import compiled, kernel
+from rlterm.core.errors import UserCodeError
 from rlterm.core.figures import Figure
 from rlterm.core.random import derive, generator
 from rlterm.core.tape import BY_USER, Tape
 from rlterm.envs.gym_world import GymWorld
 from rlterm.envs.task import Task
+from rlterm.envs.worlds import World
 
 
 @kernel
@@ -72,12 +76,12 @@ class Interacting(Agent):
     def __init__(self, task: Task, settings: Any, seed: int, starts: Array | None = None) -> None:
         super().__init__(task, settings, seed)
         self.world, self.rng = task.world(seed, starts), generator(seed, "agent")
-        self.kept: State = {"rng": self.rng.word}
+        self._kept: State = {"rng": self.rng.word}
         self._bounds: dict[str, int] = {}
 
     def keep(self, name: str, array: Array, below: int | None = None) -> Array:
         """Make an array part of the saved state. One that holds indices says what they must be `below`."""
-        self.kept[name] = array
+        self._kept[name] = array
         if below is not None:
             self._bounds[name] = below
         return array
@@ -96,13 +100,13 @@ class Interacting(Agent):
             interact(steps, world, self.encoder(), self.learner(), self.tape, *forced)
 
     def state(self) -> State:
-        return {**self.kept, **nested("world", self.world.state())}
+        return {**self._kept, **nested("world", self.world.state())}
 
     def restore(self, state: State) -> None:
         self.world.restore(part("world", state))
-        fill(self.kept, state)
+        fill(self._kept, state)
         for name, bound in self._bounds.items():
-            require_indices(self.kept[name], bound, f"an entry of {name}")
+            require_indices(self._kept[name], bound, f"an entry of {name}")
         if self.task.states:
             require_indices(self.world.observation, self.task.states, "the observation")
         require_indices(np.array(self.tape.now.t), 2**53, "the episode's length")
@@ -112,10 +116,19 @@ class Interacting(Agent):
     def parts(self) -> Parts:
         return Parts(scene=self._scene, world=self.world, inexact=self._inexact, restarted=self._restarted())
 
-    def trial(self, actor: Any, steps: int) -> float:
-        """An actor's mean return in a world of its own, with the same luck each time."""
-        with self.task.world(derive(self.seed, "trial")).running() as world:
-            return play(steps, world, actor)
+    def trial(self, actor: Any, steps: int) -> float | None:
+        """An actor's mean return in a world of its own, with the same luck each time. None if the env fails there."""
+        with contextlib.suppress(UserCodeError):
+            world, start = self._trial_world
+            world.restore(start)
+            with world.running() as running:
+                return play(steps, running, actor)
+        return None
+
+    @cached_property
+    def _trial_world(self) -> tuple[World, State]:
+        world = self.task.world(derive(self.seed, "trial"))
+        return world, {name: array.copy() for name, array in world.state().items()}
 
     def _inexact(self) -> str:
         return self.world.why_inexact() if isinstance(self.world, GymWorld) else ""

@@ -5,12 +5,18 @@ from typing import Any
 
 import numpy as np
 
+from rlterm.agents.exploration import draw
 from rlterm.core.arrays import Array
 from rlterm.core.errors import Error
-from rlterm.core.settings import real
+from rlterm.core.random import generator
+from rlterm.core.settings import real, setting
+from rlterm.core.usercode import blamed
 from rlterm.core.words import parse_value
 from rlterm.envs import exact
 from rlterm.envs.task import Task
+from rlterm.envs.truth import live_states
+
+_MOST_TABULATED = 100_000
 
 
 class Policy:
@@ -20,8 +26,11 @@ class Policy:
     finished = False  # whether it has no more to do in this episode, as at the end of a route
     values: Array | None = None  # behind the latest decision
 
-    def __init__(self, task: Task, values_of: Callable[[Any], Array] | None = None) -> None:
+    def __init__(self, task: Task, values_of: Callable[[Any], Array] | None = None, draws: int | None = None) -> None:
+        """With a seed as `draws`, the values are chances, and actions are drawn by them."""
         self.task, self._values_of = task, values_of
+        self._rng = None if draws is None else generator(draws, "policy")
+        self.label = self.label if draws is None else "learned policy"
 
     def __call__(self, observation: Any) -> Any:
         return self.task.actions.to_env(self.decide(observation))
@@ -29,7 +38,7 @@ class Policy:
     def decide(self, observation: Any) -> Any:
         assert self._values_of
         self.values = self._values_of(observation)
-        return int(np.argmax(self.values))
+        return int(np.argmax(self.values)) if self._rng is None else draw(self.values, self._rng)
 
     def reset(self) -> None:
         """Get ready for another episode."""
@@ -64,20 +73,45 @@ class GivenPolicy(Policy):
     """One that draws each action by its chance in the state."""
 
     def __init__(self, task: Task, chances: Array, seed: int, label: str = "given policy") -> None:
-        super().__init__(task)
-        self.label = label
-        self._chances, self._rng = chances, np.random.default_rng(seed)
-
-    def decide(self, observation: Any) -> int:
-        row = self._chances[self.task.index(observation) if self.task.states else 0]
-        return min(int(np.searchsorted(row.cumsum(), self._rng.random(), side="right")), len(row) - 1)
+        super().__init__(task, lambda observation: chances[task.index(observation) if task.states else 0], seed)
+        self._chances, self.label = chances, label
 
     def chances(self) -> Array | None:
         return self._chances if self.task.states else None
 
 
-def given_chances(task: Task, policy: str, gamma: float) -> Array:
-    """Read a `policy` setting: random, optimal, or for each state an action or its chances, as in 0,3,0.2/0.8."""
+def policy_setting(default: str, meaning: str) -> str:
+    forms = "random, optimal, a function as file.py:name, or an action for each state, as in 0,3,3,..."
+    return setting(default, f"{meaning}: {forms}", fixed=True, per_state=True)
+
+
+def tabulated(task: Task, function: Callable[[Any], Any]) -> str:
+    """A `policy` setting, from a function of the observation that returns an action, or each action's chance."""
+    if not 0 < task.states <= _MOST_TABULATED:
+        raise Error(f"a policy given as a function needs discrete states, and at most {_MOST_TABULATED:,} of them.")
+    entries = [task.actions[0]] * task.states
+    with blamed("the policy"):
+        for s in live_states(task).tolist():
+            answer = function(task.decode(s))
+            if isinstance(answer, dict):
+                by_number = {task.actions.parse(action): chance for action, chance in answer.items()}
+                answer = [by_number.get(a, 0) for a in range(len(task.actions))]
+            if np.ndim(answer):
+                entries[s] = "/".join(map(str, np.asarray(answer, float).tolist()))
+            else:
+                entries[s] = task.actions[
+                    task.actions.parse(int(answer) if isinstance(answer, bool | np.bool_) else answer)
+                ]
+    return ",".join(entries)
+
+
+def given_chances(task: Task, policy: str, gamma: float, own: Array | None = None) -> Array:
+    """Read a `policy` setting: random, optimal, or for each state an action or its chances, as in 0,3,0.2/0.8.
+
+    The word `task` means the task's `own`, or its target policy.
+    """
+    if policy.lower() == "task" and (own := task.target if own is None else own) is not None:
+        return np.array(own)
     certain = np.eye(len(task.actions))
     if policy.lower() == "random":
         allowed = np.ones((task.states or 1, len(certain))) if task.allowed is None else task.allowed
@@ -95,7 +129,7 @@ def given_chances(task: Task, policy: str, gamma: float) -> Array:
 
 
 def _chances(task: Task, entry: str) -> Array:
-    if "/" not in entry:
+    if "/" not in entry or entry in task.actions:
         return np.asarray(np.arange(len(task.actions)) == task.actions.parse(parse_value(entry)), float)
     chances = np.array([real("each chance of a policy", parse_value(each), 0, 1) for each in entry.split("/")])
     if len(chances) != len(task.actions) or abs(chances.sum() - 1) > 1e-4:

@@ -1,5 +1,6 @@
 """A run's tape as Python sees it: columns and curves by name, to read, save and restore."""
 
+import mmap
 from collections.abc import Mapping, Sequence
 from functools import cache
 from typing import Any, NamedTuple
@@ -47,6 +48,11 @@ def _named(columns: tuple[str, ...]) -> np.dtype[Any]:
     return np.dtype((np.record, [(name, float) for name in columns]))
 
 
+def _untouched(size: int, dtype: type) -> Array:
+    """Zeros that take no time or memory until they are written."""
+    return np.frombuffer(mmap.mmap(-1, size * np.dtype(dtype).itemsize, mmap.MAP_PRIVATE), dtype)
+
+
 class Recording:
     """`tape` is replaced when a curve or a breakpoint is added, so kernels must be given it afresh."""
 
@@ -71,8 +77,8 @@ class Recording:
             most_updates=layout.updates,
             clock=record(_CLOCK, self._ticks),
             curves=np.zeros((BINS, len(self.curve_names), 2)),
-            returns=np.zeros(EPISODES),
-            lengths=np.zeros(EPISODES, np.uint32),
+            returns=_untouched(EPISODES, np.float64),
+            lengths=_untouched(EPISODES, np.uint32),
             program=np.zeros((0, 2)),
             stack=np.zeros(MAX_LENGTH),
             stop=record(("breakpoint", "asked", "episodes"), np.array([-1, 0, _NEVER])),

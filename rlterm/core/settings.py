@@ -1,6 +1,7 @@
 """Settings: frozen dataclasses whose fields carry their help and their valid range."""
 
 import dataclasses
+import inspect
 import math
 import numbers
 from collections.abc import Mapping
@@ -9,6 +10,7 @@ from functools import cache
 from typing import TYPE_CHECKING, Any, Self, TypeVar
 
 from rlterm.core.errors import Error, find
+from rlterm.core.usercode import load, names_a_file, split
 
 Value = TypeVar("Value", bool, int, float, str)
 
@@ -23,6 +25,8 @@ class Rule:
     follows: str = ""
     scales: bool = False
     restarts: str = ""
+    code: bool = False
+    per_state: bool = False
 
     @property
     def range(self) -> str:
@@ -30,6 +34,40 @@ class Rule:
         if low and high:
             return f"{low} to {high}"
         return f"{low} or more" if low else ", ".join(self.choices)
+
+
+def is_code(value: object) -> bool:
+    return callable(value) or (isinstance(value, str) and (names_a_file(value) or value.startswith("<")))
+
+
+class Code(str):
+    """The name of a user's class, function or object. `given` is the thing, or else the name again."""
+
+    given: Any
+
+    @classmethod
+    def of(cls, setting: str, value: Any) -> "Code":
+        given = value.given if isinstance(value, Code) else value
+        if callable(given):
+            title, module = getattr(given, "__name__", type(given).__name__), inspect.getmodule(given)
+            in_file = getattr(module, title, None) is given and hasattr(module, "__file__")
+            code = cls(
+                f"{module.__file__}:{title}" if module and in_file and module.__name__ != "__main__" else f"<{title}>"
+            )
+        elif str(given).startswith("<"):
+            raise Error(
+                f"{given} was given as a Python object. Give it again, as in Session.open(path, {setting}=...)."
+            )
+        elif names_a_file(str(given)):
+            path, wanted = split(str(given))
+            code = cls(given := f"{path}:{wanted}".removesuffix(":"))
+        else:
+            raise Error(f"{setting} must be like file.py:Name, not {given!r:.60}.")
+        code.given = given
+        return code
+
+    def function(self) -> Any:
+        return self.given if callable(self.given) else load(self.given, "function", inspect.isfunction)[0]
 
 
 def setting(
@@ -43,6 +81,8 @@ def setting(
     follows: str = "",
     scales: bool = False,
     restarts: str = "",
+    code: bool = False,
+    per_state: bool = False,
 ) -> Value:
     """Declare a setting.
 
@@ -50,8 +90,10 @@ def setting(
     schedule: naming the other alone sets both, so `epsilon=0.1` means 0.1 from then on. One that
     `scales` is a number of steps that keeps its share of the budget, unless it is named too. One that
     `restarts` another is set to the step at which `tune` gives that other a new fall.
+    One that is `code` takes `file.py:Name`, or in Python the thing itself. One that is `per_state` takes
+    a function too, but only to ask it about every state at the start.
     """
-    rule = Rule(help, low, high, choices, fixed, follows, scales, restarts)
+    rule = Rule(help, low, high, choices, fixed, follows, scales, restarts, code, per_state)
     return dataclasses.field(default=default, metadata={"rule": rule})
 
 
@@ -106,6 +148,8 @@ class Tunable:
 def checked(name: str, value: object, kind: type, rule: Rule) -> Any:
     """`value` as a `kind` within the rule's range, or an error that says what is allowed."""
     shown = f"{value!r:.60}"
+    if rule.code and (is_code(value) if rule.choices else value != ""):
+        return Code.of(name, value)
     if kind is str:
         text = ",".join(map(str, value)) if isinstance(value, list | tuple) else str(value)
         return find(text, rule.choices, name) if rule.choices else text

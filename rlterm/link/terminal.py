@@ -14,7 +14,7 @@ from rlterm.link.wire import Line
 
 _FANCY = "╭╮╰╯┌┐└┘┤├│─┈·…○●←↓→↑↔↕↖↗↘↙▸▲▁▂▃▄▅▆▇█▀░▒▓▏▎▍▌▋▊▉▔▕−×αγδεπλΣ∂√≤±°⁰¹²³⁴⁵⁶⁷⁸⁹\u00a0"
 _PLAIN = "++++++++++|--.~Oo<v>^++++++>^__.-=+*#\".:%|||||##-|-xagdeplSdV<~'0123456789 "
-_ASCII = str.maketrans(_FANCY, _PLAIN)
+_ASCII = str.maketrans(_FANCY + "₀₁₂₃₄₅₆₇₈₉θρκ∇ᵗ′■⇄⇈⇊╲╱┊", _PLAIN + "0123456789hrkDt'#=^v\\/:")
 
 
 @cache

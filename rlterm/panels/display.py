@@ -19,7 +19,7 @@ class Gauge(NamedTuple):
     per_doubling: int = 32  # readings while the run doubles in length, at the most
 
     def due(self, steps: int) -> int:
-        interval = max(self.every, (1 << steps.bit_length()) // (2 * self.per_doubling))
+        interval = self.every * max(1, (1 << (steps // self.every).bit_length()) // (2 * self.per_doubling))
         return (steps // interval + 1) * interval
 
 

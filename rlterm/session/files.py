@@ -2,7 +2,7 @@
 
 from importlib import metadata
 from pathlib import Path
-from typing import TypeVar
+from typing import Any, TypeVar
 
 from rlterm.core.errors import DamagedError, Error, UntrustedError, UserCodeError, require
 from rlterm.core.settings import real, whole
@@ -51,9 +51,11 @@ def save(session: Run, path: Path, overwrite: bool, replay: bool) -> None:
         held.release()
 
 
-def load(cls: type[Kind], path: Path, trust: bool, env: object = None) -> Kind:
+def load(cls: type[Kind], path: Path, trust: bool, objects: dict[str, Any]) -> Kind:
+    env = objects.pop("env", None)
     before = archive.stamp(path)
     saved, arrays = archive.read(path)
+    saved["settings"] |= objects
     code = [name for name in ("" if env else saved["env"], saved["algo"]) if runs_code(name)]
     code += [value for value in saved["settings"].values() if isinstance(value, str) and names_a_file(value)]
     if code and not trust:

@@ -207,12 +207,12 @@ class Session(Run):
         return path
 
     @classmethod
-    def open(cls, name: str | os.PathLike[str], trust: bool = False, env: object = None) -> Self:
+    def open(cls, name: str | os.PathLike[str], trust: bool = False, **objects: Any) -> Self:
         """A saved run. One that uses someone's own agent or env runs their code, so it needs `trust`.
 
-        One that was given its env as an object needs that `env` again.
+        One that was given its `env`, or a setting, as a Python object needs that object again.
         """
-        return files.load(cls, places.existing(name), trust, env)
+        return files.load(cls, places.existing(name), trust, objects)
 
     def close(self) -> None:
         """End any helper processes now, rather than when the session is collected."""

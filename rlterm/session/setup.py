@@ -6,8 +6,9 @@ from typing import Any
 
 from rlterm import catalog
 from rlterm.agents.base import Agent
-from rlterm.core.errors import Error, UnsuitableError
-from rlterm.core.settings import Settings
+from rlterm.agents.policy import tabulated
+from rlterm.core.errors import Error, UnsuitableError, spelling
+from rlterm.core.settings import Code, Settings, is_code
 from rlterm.envs.registry import make_task, parameters_of
 from rlterm.envs.task import Task
 
@@ -34,4 +35,9 @@ def prepare(
     of_env = {*task.own_arguments, *parameters_of(task.spec), "max_episode_steps"} - cls.settings_class.rules().keys()
     if misplaced := sorted(of_env & settings.keys()):
         raise Error(f"{misplaced[0]} is the environment's. Write env.{misplaced[0]}=..., or in Python use env_args.")
+    asked = {key for key, rule in cls.settings_class.rules().items() if rule.per_state}
+    settings = {
+        key: tabulated(task, Code.of(key, value).function()) if spelling(key) in asked and is_code(value) else value
+        for key, value in settings.items()
+    }
     return name, cls, task, cls.settings_class().changed(cls.defaults(task)).changed(settings)

@@ -1,15 +1,19 @@
 """An agent and its tape as one: stepping with the gauges read on the way, and the state of both."""
 
+from collections.abc import Sequence
 from typing import Any
 
 from rlterm.agents.base import Agent
 from rlterm.core.arrays import State, nested, part
 from rlterm.panels import gauges_of
+from rlterm.panels.display import Gauge
 
 
-def advance(agent: Agent, steps: int, action: Any = None, episodes: int | None = None) -> None:
+def advance(
+    agent: Agent, steps: int, action: Any = None, episodes: int | None = None, gauges: Sequence[Gauge] | None = None
+) -> None:
     """Stops early at a breakpoint, once the agent has halted, or once the run has had so many episodes."""
-    recording, goal, gauges = agent.recording, agent.steps + steps, gauges_of(agent)
+    recording, goal, gauges = agent.recording, agent.steps + steps, gauges_of(agent) if gauges is None else gauges
     recording.resume(episodes)
     while agent.steps < goal and not recording.stopped and not agent.halted():
         dues = [gauge.due(agent.steps) for gauge in gauges]

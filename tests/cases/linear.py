@@ -6,3 +6,10 @@ CASES = [
     Case("mountaincar", "semi-gradient-td", 2500),
     Case("frozenlake8x8", "semi-gradient-td", 2500, {"policy": "optimal", "features": "polynomial", "trace": 0.5}),
 ]
+
+CASES += [
+    Case("baird", "semi-gradient-td", 400),
+    Case("baird", "semi-gradient-dp", 200),
+    Case("short-corridor", "reinforce", 600),
+    Case("cartpole", "actor-critic", 600),
+]

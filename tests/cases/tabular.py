@@ -10,3 +10,18 @@ CASES = [
     Case("frozenlake", "value-iteration", 1500),
     Case("cliffwalking", "policy-iteration", 800),
 ]
+
+CASES += [
+    Case("gridworld", "policy-evaluation", 600, {"synchronous": True}),
+    Case("gambler", "value-iteration", 600),
+    Case("bandit", "epsilon-greedy", 400, env_args={"drift": 0.01}),
+    Case("bandit", "ucb", 400),
+    Case("bandit", "gradient-bandit", 400),
+    Case("blackjack", "off-policy-mc", 400, {"sampling": "ordinary"}),
+    Case("random-walk", "td-prediction", 400, {"n_step": 3}),
+    Case("random-walk", "lambda-return", 400),
+    Case("windy", "n-step-sarsa", 600, env_args={"max_episode_steps": 50}),
+    Case("small-gridworld", "sarsa-lambda", 400),
+    Case("small-gridworld", "dyna-q", 400, {"bonus": 0.01}),
+    Case("taxi", "prioritized-sweeping", 400, {"memory": 2}, {"is_rainy": True}),
+]

@@ -7,25 +7,34 @@ from dataclasses import dataclass
 from typing import NamedTuple
 
 import numpy as np
+from gymnasium import spaces
 
-from rlterm.agents.exploration import ExplorationSettings
+from rlterm.agents.exploration import DiscountSettings
 from rlterm.core.arrays import Array
+from rlterm.core.callback import Callback, callback
 from rlterm.core.compiled import compiled, kernel
 from rlterm.core.errors import Error
-from rlterm.core.settings import setting
+from rlterm.core.settings import Code, setting
+from rlterm.core.usercode import blamed
+from rlterm.core.words import raised
 from rlterm.envs.task import Task
 from rlterm.envs.truth import live_states
 
 KINDS = ("raw", "polynomial", "fourier", "tiles", "one-hot", "aggregation", "task")
-RAW, POLYNOMIAL, FOURIER, TILES, ONE_HOT, AGGREGATION, TASK = range(len(KINDS))
+RAW, POLYNOMIAL, FOURIER, TILES, ONE_HOT, AGGREGATION, TABLE, FUNCTION = range(len(KINDS) + 1)
 MAX_TERMS = 20_000
 MAX_WEIGHTS = 20_000_000
-_POWERS = str.maketrans("0123456789", "⁰¹²³⁴⁵⁶⁷⁸⁹")
 
 
 @dataclass(frozen=True)
-class FeatureSettings(ExplorationSettings):
-    features: str = setting("polynomial", "how a state becomes a vector", choices=KINDS, fixed=True)
+class FeatureSettings(DiscountSettings):
+    features: str = setting(
+        "polynomial",
+        "how a state becomes a vector; or your function, as file.py:name",
+        choices=KINDS,
+        fixed=True,
+        code=True,
+    )
     degree: int = setting(2, "of the polynomial, or the order of the Fourier basis", 1, 20, fixed=True)
     tilings: int = setting(8, "how many offset grids tile the space", 1, 1024, fixed=True)
     tiles: int = setting(8, "tiles across each variable, in each grid", 1, 4096, fixed=True)
@@ -51,6 +60,7 @@ class Basis(NamedTuple):
     inputs: Array  # scratch: the observation scaled to about [-1, 1]
     vectors: Vector  # two of them, used in turn
     turn: Array
+    function: Callback  # fills in the vector whose turn it is
 
     def encode(self, observation: Array) -> Vector:
         """The result holds until the call after next, so that x(S) and x(S') can be in hand together."""
@@ -60,7 +70,9 @@ class Basis(NamedTuple):
             vector.observation[i] = observation[i]
         if self.kind < ONE_HOT:
             self.expand(observation, vector.places, vector.x)
-        elif self.kind == TASK:
+        elif self.kind == FUNCTION:
+            self.function.call(turn)
+        elif self.kind == TABLE:
             for j in range(len(vector.x)):
                 vector.x[j] = self.by_state[int(observation[0]), j]
         else:
@@ -152,13 +164,17 @@ class Features:
     active: int  # how many can be non-zero at once
 
     def __init__(self, task: Task, settings: FeatureSettings) -> None:
-        self._task, self._tiles, self.kind = task, settings.tiles, KINDS.index(settings.features)
+        self._task, self._tiles = task, settings.tiles
+        self._function = settings.features.function() if isinstance(settings.features, Code) else None
+        self.kind = (TABLE if task.states else FUNCTION) if self._function else KINDS.index(settings.features)
         self._inputs, by_state, (low, high) = _inputs(task)
         self._names: list[str] = []
         terms: list[tuple[int, ...]] = []
-        if self.kind >= ONE_HOT:
-            by_state = _by_state(task, settings)
-            self.size, self.active = (by_state.shape[1],) * 2 if self.kind == TASK else (int(by_state.max()) + 1, 1)
+        if self.kind == FUNCTION:
+            self.size = self.active = len(self._asked(task.world(0).observation))
+        elif self.kind >= ONE_HOT:
+            by_state = self._tabulated() if self._function else _by_state(task, settings)
+            self.size, self.active = (by_state.shape[1],) * 2 if self.kind == TABLE else (int(by_state.max()) + 1, 1)
         elif self.kind == TILES:
             self.size, self.active = settings.tilings * (settings.tiles + 1) ** len(low), settings.tilings
         else:
@@ -174,7 +190,36 @@ class Features:
         seen = np.zeros((2, 1), np.int64) if task.states else np.zeros((2, len(low)))
         vectors = Vector(np.indices((2, self.active))[1], np.zeros((2, self.active)), seen)
         inputs, turn = np.zeros(len(low)), np.zeros(1, np.int64)
-        self.basis = Basis(self.kind, table, settings.tiles, centre, scale, by_state, inputs, vectors, turn)
+
+        def fill_in(turn: int) -> float:
+            vectors.x[turn] = self._asked(vectors.observation[turn], self.size)
+            return 0.0
+
+        self._fill_in = fill_in  # kernels hold only its address
+        self.basis = Basis(
+            self.kind, table, settings.tiles, centre, scale, by_state, inputs, vectors, turn, callback(fill_in)
+        )
+
+    def _asked(self, observation: Array, size: int = 0) -> Array:
+        """What the user's function makes of an encoded observation."""
+        task, space = self._task, self._task.observation_space
+        assert self._function
+        with blamed("the feature function"):
+            raw = task.decode(int(observation[0])) if task.states else spaces.unflatten(space, observation.copy())
+            x = np.asarray(self._function(raw), float).ravel()
+        if not (np.isfinite(x).all() and 0 < len(x) == (size or len(x))):
+            raise Error(f"the feature function must return {size or 'some'} finite numbers, not {x!s:.80}.")
+        return x
+
+    def _tabulated(self) -> Array:
+        """A state in which no agent acts has no features, and the function is not asked about it."""
+        live = live_states(self._task)
+        size = len(self._asked(live[:1]))
+        if size * self._task.states > MAX_WEIGHTS:
+            raise Error(f"{size:,} features for each of {self._task.states:,} states pass {MAX_WEIGHTS:,} numbers.")
+        table = np.zeros((self._task.states, size))
+        table[live] = [self._asked(state, size) for state in live[:, None]]
+        return table
 
     def _monomials(self, degree: int) -> list[tuple[int, ...]]:
         count = len(self._inputs)
@@ -184,7 +229,7 @@ class Features:
         ]
         places = {product: place for place, product in enumerate(products)}
         for powers in map(Counter, products):
-            factors = (self._inputs[i] + (str(n).translate(_POWERS) if n > 1 else "") for i, n in powers.items())
+            factors = (self._inputs[i] + raised(n) * (n > 1) for i, n in powers.items())
             self._names.append("·".join(factors) or "bias")
         return [(places[product[:-1]], product[-1]) if product else (0, 0) for product in products]
 

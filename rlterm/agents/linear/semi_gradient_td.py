@@ -9,7 +9,7 @@ from typing import Any, NamedTuple
 from rlterm.agents.linear import defaults
 from rlterm.agents.linear.features import Vector, dot
 from rlterm.agents.linear.weights import CONTROL, GIVEN, Behaviour, Linear, LinearSettings, Weights
-from rlterm.agents.policy import given_chances, importance_ratios
+from rlterm.agents.policy import given_chances, importance_ratios, policy_setting
 from rlterm.agents.traces import Traces, keep_traces, reindex
 from rlterm.core.arrays import Array, State
 from rlterm.core.compiled import compiled, kernel
@@ -87,7 +87,7 @@ def _descend(weights: Weights, step: float, traces: Traces, decay: float, x: Vec
 @dataclass(frozen=True)
 class TDSettings(LinearSettings):
     trace: float = setting(0.0, "λ: how much of each error reaches back to earlier steps", 0, 1)
-    behaviour: str = setting("policy", "another policy to act by, written as `policy` is: off-policy TD", fixed=True)
+    behaviour: str = policy_setting("policy", "another policy to act by, which makes it off-policy TD")
 
 
 class SemiGradientTD(Linear):
@@ -99,7 +99,7 @@ class SemiGradientTD(Linear):
         if settings.behaviour != "policy":
             if self.mode != GIVEN or not task.states:
                 raise Error("behaviour needs discrete states, and a `policy` to predict.")
-            self._acted = given_chances(task, settings.behaviour, settings.gamma)
+            self._acted = given_chances(task, settings.behaviour, settings.gamma, task.behaviour)
             self._ratios = importance_ratios(self.given, self._acted)
 
     @classmethod

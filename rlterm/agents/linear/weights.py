@@ -7,11 +7,11 @@ from typing import Any, ClassVar, NamedTuple
 
 import numpy as np
 
-from rlterm.agents.exploration import EpsilonGreedy, follow
+from rlterm.agents.exploration import EpsilonGreedy, ExplorationSettings, follow
 from rlterm.agents.interaction import Interacting
 from rlterm.agents.linear.features import Basis, Features, FeatureSettings, Vector, best_value, dot
 from rlterm.agents.parts import LinearWeights, Parts, Tables
-from rlterm.agents.policy import GivenPolicy, Policy, TablePolicy, given_chances
+from rlterm.agents.policy import GivenPolicy, Policy, TablePolicy, given_chances, policy_setting
 from rlterm.agents.story import story, target_numbers
 from rlterm.core.arrays import Array, read_only
 from rlterm.core.compiled import compiled
@@ -42,12 +42,8 @@ class StepSizeSettings(FeatureSettings):
 
 
 @dataclass(frozen=True)
-class LinearSettings(StepSizeSettings):
-    policy: str = setting(
-        "control",
-        "control learns to act; random, optimal, a function or a list of actions is predicted; sign acts by v's sign",
-        fixed=True,
-    )
+class LinearSettings(StepSizeSettings, ExplorationSettings):
+    policy: str = policy_setting("control", "control learns to act, sign acts by v's sign, and any other is predicted")
 
 
 @compiled
@@ -142,6 +138,8 @@ class OnFeatures(Interacting):
         self.keep("centre", self.features.basis.centre)
         self.keep("scale", self.features.basis.scale)
         self.w = self.keep("w", np.zeros((rows, self.features.size)))
+        if settings.features == "task" and task.initial_weights is not None:
+            self.w[:] = task.initial_weights
         self.visits = self.keep("visits", np.zeros(task.states, np.int64))
         self._diverged = self.keep("diverged", np.zeros(1, np.int64))
 
@@ -168,6 +166,7 @@ class OnFeatures(Interacting):
         return super().tune(given)
 
     def outputs(self, observations: Array) -> Array:
+        """[observation, row]"""
         return self.features.values(self.w, observations)
 
     def over_states(self, function: Callable[[Array], Array]) -> Array:

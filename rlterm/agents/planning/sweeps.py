@@ -101,6 +101,14 @@ def sweep(backups: int, rule: Any, V: Array, progress: Any, backward: bool, sync
                 return
 
 
+def require_model(task: Task) -> Task:
+    if task.model is None:
+        raise UnsuitableError(
+            f"needs transition probabilities, and the model of {task.title} cannot be used: {task.why_no_model}"
+        )
+    return require_states(task)
+
+
 class Planner(Agent):
     settings_class: ClassVar[type[SweepSettings]] = SweepSettings
 
@@ -121,11 +129,7 @@ class Planner(Agent):
 
     @classmethod
     def accept(cls, task: Task) -> Task:
-        if task.model is None:
-            raise UnsuitableError(
-                f"needs transition probabilities, and the model of {task.title} cannot be used: {task.why_no_model}"
-            )
-        return require_states(task)
+        return require_model(task)
 
     @classmethod
     def defaults(cls, task: Task) -> dict[str, Any]:

@@ -9,7 +9,7 @@ from rlterm.agents.defaults import suitable_gamma
 from rlterm.agents.exploration import DiscountSettings, follow
 from rlterm.agents.interaction import Interacting
 from rlterm.agents.parts import Parts, Tables
-from rlterm.agents.policy import GivenPolicy, Policy, given_chances
+from rlterm.agents.policy import GivenPolicy, Policy, given_chances, policy_setting
 from rlterm.agents.tabular.table import require_states
 from rlterm.agents.tabular.why import explain_updates
 from rlterm.core.arrays import Array
@@ -22,12 +22,10 @@ from rlterm.core.settings import setting
 from rlterm.core.tape import Tape
 from rlterm.envs.task import Task
 
-POLICY_HELP = "random, optimal, a function as file.py:name, or an action for each state, as in 0,3,3,..."
-
 
 @dataclass(frozen=True)
 class PredictionSettings(DiscountSettings):
-    policy: str = setting("random", POLICY_HELP, fixed=True)
+    policy: str = policy_setting("random", "the policy to predict")
     alpha: float = setting(1.0, "step size at a state's first update; given alone, it is constant", 0, 1)
     alpha_end: float = setting(0.0, "step size that a state's updates fall toward", 0, 1, follows="alpha")
     alpha_visits: float = setting(1.0, "updates of a state after which its step size is half-way", 1e-3)

@@ -12,7 +12,7 @@ from rlterm.agents.interaction import Interacting
 from rlterm.agents.parts import Parts, Tables
 from rlterm.agents.policy import Policy, TablePolicy
 from rlterm.agents.tabular.why import explain_updates
-from rlterm.core.arrays import Array
+from rlterm.core.arrays import Array, State
 from rlterm.core.compiled import compiled
 from rlterm.core.errors import UnsuitableError
 from rlterm.core.figures import Explanation
@@ -84,10 +84,16 @@ class TabularControl(Interacting):
 
     def __init__(self, task: Task, settings: TableSettings, seed: int, starts: Array | None = None) -> None:
         super().__init__(task, settings, seed, starts)
-        self.q = self.keep("q", np.full((task.states, len(task.actions)), settings.initial))
+        self._learned: State = {}
+        self.q = self.new_table("q")
         self.visits = self.keep("visits", np.zeros(self.q.shape, np.int64))
+
+    def new_table(self, name: str) -> Array:
+        task = self.task
+        table = self._learned[name] = np.full((task.states, len(task.actions)), self.settings.initial)
         if task.allowed is not None:
-            self.q[~task.allowed] = FORBIDDEN
+            table[~task.allowed] = FORBIDDEN
+        return self.keep(name, table)
 
     @classmethod
     def accept(cls, task: Task) -> Task:
@@ -128,7 +134,7 @@ class TabularControl(Interacting):
         return replace(
             super().parts(),
             tables=self.tables,
-            parameters=lambda: {name: array for name, array in self.kept.items() if name in ("q", "q2")},
+            parameters=self._learned.copy,
             action_values=lambda: np.array(self.values()[self.world.observation[0]]),
             greedy_return=lambda steps: self.trial(GreedyOnTable(self.values().argmax(axis=1)), steps),
             labels={} if self.target[1] else {"error": "error"},
