@@ -34,6 +34,7 @@ ALGORITHMS = {
     "q-learning": Algorithm("tabular.q_learning:QLearning", "learns from the best next action", _TABLES),
     "sarsa": Algorithm("tabular.sarsa:Sarsa", "learns from the action it takes next", _TABLES),
     "expected-sarsa": Algorithm("tabular.expected_sarsa:ExpectedSarsa", "learns from its policy's average", _TABLES),
+    "double-q-learning": Algorithm("tabular.double_q_learning:DoubleQLearning", "two tables, for no bias", _TABLES),
     "n-step-sarsa": Algorithm("tabular.n_step_sarsa:NStepSarsa", "learns from several rewards", _at("windy", _TABLES)),
     "sarsa-lambda": Algorithm(
         "tabular.sarsa_lambda:SarsaLambda", "sends errors back along a trace", _at("maze", _TABLES)

@@ -13,6 +13,7 @@ CASES = [
 
 CASES += [
     Case("gridworld", "policy-evaluation", 600, {"synchronous": True}),
+    Case("max-bias", "double-q-learning", 400),
     Case("gambler", "value-iteration", 600),
     Case("bandit", "epsilon-greedy", 400, env_args={"drift": 0.01}),
     Case("bandit", "ucb", 400),
