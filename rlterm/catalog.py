@@ -113,11 +113,11 @@ SHOWCASE = (
 )
 
 
-def algorithm(name: str, on_atari: bool = False) -> tuple[str, "type[Agent]"]:
-    if names_a_file(name):
-        from rlterm.agents.custom import custom_agent
+def algorithm(name: object, on_atari: bool = False) -> tuple[str, "type[Agent]"]:
+    if not isinstance(name, str) or ":" in name or names_a_file(name):
+        from rlterm.agents.own.loading import own_agent
 
-        return custom_agent(name)
+        return own_agent(name)
     name = find(name, ALGORITHMS, "algorithm")
     entry = ALGORITHMS[name]
     cls: type[Agent] = pkgutil.resolve_name(f"rlterm.agents.{(on_atari and entry.on_atari) or entry.source}")

@@ -1,23 +1,16 @@
-"""A user's own agent and env, and checking the agent."""
+"""A user's own agent: reading its class, running it exactly, playing it and explaining it."""
 
+import re
+import sys
 from pathlib import Path
 
+import numpy as np
 import pytest
 
 from rlterm import Error, Session
 from rlterm.core.errors import UntrustedError
+from tests.own import AS_DICT, agent
 from tests.support import assert_same, example, repl, rlterm
-
-AS_DICT = (
-    ("import numpy as np", "import random\nfrom collections import defaultdict\nimport numpy as np"),
-    ("np.zeros((n_states, n_actions))", "defaultdict(lambda: np.zeros(n_actions))"),
-    ("self.q[state, action]", "self.q[state][action]"),
-    ("self.rng.random()", "random.random()"),
-    ("self.rng.integers", "np.random.randint"),
-)
-NO_MASK = ("0 if terminated else ", "")
-CUT = ("if terminated else", "if terminated or truncated else")
-SARSA = ("self.q[next_state].max()", "self.q[next_state, self.act(next_state)]")
 
 
 @pytest.mark.parametrize(("env", "edits"), [("frozenlake", ()), ("corridor.py:Corridor", AS_DICT)])
@@ -53,7 +46,7 @@ def test_every_kind_of_table_is_read_as_it_is(table, entry):
     )
     session = Session("frozenlake", "kinds.py")
     session.train(steps=200)
-    assert (session.q == session.agent.visits).all() and session.policy()(0) == 2
+    assert (session.q == session.agent.parts().tables().visits).all() and session.policy()(0) == 2
     with pytest.raises(ValueError, match="read-only"):
         session.q[0] = 1
 
@@ -65,7 +58,11 @@ def test_a_table_that_cannot_be_read_is_not_played():
     )
     session = Session("frozenlake", "named.py")
     session.train(steps=20)
-    assert session.q is None and session.policy()(0) == 2 and "keeps no table" in str(session.show())
+    assert (
+        session.q is None
+        and session.policy()(0) == 2
+        and re.search(r"moved q\['\d+ 2'\]", str(Session("frozenlake", "named.py").step()))
+    )
 
 
 def test_constructor_defaults_are_settings():
@@ -96,31 +93,12 @@ def test_going_back_keeps_an_earlier_edit_of_any_attribute():
     assert_same(session.state(), before)
 
 
-@pytest.mark.parametrize(
-    ("body", "told"),
-    [
-        (
-            "def step(self, action): return 0, 0.0, False, {}",
-            r"step must return \(observation, reward, terminated, trunc",
-        ),
-        ("def reset(self, seed=None, options=None): return 0", r"reset must return \(observation, info\)"),
-        ("def step(self, action): return 0, None, False, False, {}", "gave the reward None"),
-        ("def __init__(self): pass", "must set self.observation_space"),
-    ],
-)
-def test_a_faulty_env_is_told_what_is_wrong(body, told):
-    with Path(example("corridor.py")).open("a") as file:
-        file.write(f"\nclass Faulty(Corridor):\n    {body}\n")
-    with pytest.raises(Error, match=told):
-        Session("corridor.py:Faulty", "q-learning").step()
-
-
 def test_an_agent_without_a_table_on_vectors():
     Path("lean.py").write_text(
         "class Lean:\n    def act(self, s): return int(s[2] + s[3] > 0)\n    def learn(self, s, a, r, s2, done): pass\n"
     )
     session = Session("cartpole", "lean.py")
-    assert "keeps no table" in str(session.step(2))
+    assert "changed no table" in str(session.step(2))
     assert session.evaluate(3).mean > 100
 
 
@@ -147,9 +125,13 @@ def test_an_error_shows_the_users_traceback_and_loses_nothing():
     ("edit", "told"),
     [
         (("return self.rng.integers(len(values))", "return 7"), "act returned 7"),
-        (("def learn", "def update"), "no learn method"),
+        (("def learn", "def improve"), "no learn method"),
+        (("def act", "def go"), "no act method"),
+        (("terminated, truncated):", "terminated, mask, info):"), "takes `mask`, .*; learn takes `info`"),
+        (("terminated, truncated):", "terminated, new_state):"), "`next_state` and `new_state`, which both read as"),
+        (("return self.rng.integers(len(values))", "return None"), "act returned None"),
+        (("self.alpha * (", "np.nan * ("), r"made Q\(0,\d\) nan"),
         (("n_actions, rng,", "n_actions, rng, size,"), "asks for 'size'"),
-        (("self.q = np", "self.log = open(__file__); self.q = np"), "self.log holds"),
         (("import numpy as np", "import numpy as"), "SyntaxError"),
     ],
 )
@@ -171,75 +153,158 @@ def test_opening_never_runs_the_file_unasked():
     assert Path("ran").exists()
 
 
-def test_an_env_that_cannot_be_captured_starts_a_new_episode():
-    example(
-        "corridor.py",
-        ("self.length, self.place =", "self.lock = __import__('threading').Lock(); self.length, self.place ="),
+DRY = {"is_slippery": False}
+
+
+@pytest.mark.parametrize(
+    "name", ["Tutorial", "Pairs", "Transposed", "Costs", "MonteCarlo", "Preferences", "Sarsa", "Double", "Dyna"]
+)
+def test_each_shape_solves_the_dry_lake_and_obeys_the_law(name):
+    given = {"learning_rate": 0.5, "initial_epsilon": 1} if name == "Tutorial" else {}
+    session, other = (Session("frozenlake", agent(f"tabular.py:{name}"), env_args=DRY, **given) for _ in range(2))
+    session.train(steps=6000)
+    other.step(70)
+    other.evaluate(1), other.show(), other.fork().train(steps=100)
+    other.train(steps=2930)
+    other = Session.open(other.save("mine"), trust=True)
+    other.train(steps=3100)
+    other.back(100)
+    assert_same(session.state(), other.state())
+    scores = session.evaluate(5)
+    assert scores.mean == 1 and scores.policy.startswith("greedy") and (session.q is None) == (name == "Preferences")
+
+
+def test_new_says_how_it_read_the_class():
+    told = " ".join(repl(f"new blackjack {agent('tabular.py:Tutorial')} learning_rate=0.1 initial_epsilon=1").split())
+    assert "update(obs=state, action, reward, terminated, next_obs=next_state)" in told
+    assert "ends each episode with decay_epsilon()" in told and "Q-table is q_values" in told
+
+
+def test_an_agent_that_takes_the_env_gets_its_observations():
+    with pytest.raises(Error, match="asks for 'learning_rate', 'initial_epsilon'"):
+        Session("blackjack", agent("tabular.py:Tutorial"))
+    session = Session("blackjack", "tabular.py:Tutorial", learning_rate=0.1, initial_epsilon=1)
+    session.train(episodes=100)
+    own = session.agent.own
+    assert own.epsilon == pytest.approx(0.5)
+    assert all(
+        len(seen) == 3 and (session.q[session.task.index(seen)] == row).all() for seen, row in own.q_values.items()
     )
-    session = Session("corridor.py", "q-learning", env_args={"length": 50})
-    session.step(20)
-    session.save("windy")
-    with pytest.raises(Error, match="cannot be replayed"):
+    session.tune(learning_rate=0.3)
+    assert own.lr == 0.3
+
+
+def test_an_agent_cannot_read_the_moving_parts_of_an_env_that_is_not_the_runs():
+    name = agent(
+        "tabular.py:Tutorial", ("best(self.q_values[obs])", "self.env.unwrapped.ncol and self.env.unwrapped.s")
+    )
+    with pytest.raises(Error, match=r"uses env\.s, but"):
+        Session("frozenlake", name, learning_rate=0.1, initial_epsilon=0).step()
+
+
+def test_sarsa_is_given_the_action_that_it_goes_on_to_take():
+    session = Session("cliffwalking", agent("tabular.py:Sarsa"), epsilon=1)
+    session.step()
+    for _ in range(30):
+        assert session.agent.own.given == session.step()[0].action
+
+
+@pytest.mark.parametrize("name", ["NStep", "Dyna", "MonteCarlo"])
+def test_why_names_every_entry_that_changed_and_no_other(name):
+    session, most = Session("frozenlake", agent(f"tabular.py:{name}")), 0
+    session.q[:] = np.random.default_rng(0).random((16, 4))
+    for _ in range(40):
+        before = session.q.copy()
+        told = " ".join(str(session.step()).split())
+        changed = {(str(s), "←↓→↑"[a]) for s, a in np.argwhere(session.q != before)}
+        assert set(re.findall(r"Q\((\d+),(.)\) from", told)) == changed and "α" not in told
+        most = max(most, len(changed))
+    assert most > 2
+
+
+def test_why_is_whole_at_a_breakpoint_and_after_reopening():
+    session = Session("frozenlake", agent("tabular.py:NStep"), env_args=DRY)
+    session.break_when("reward > 0")
+    session.train()
+    assert str(session.why()).count("from 0 to") > 1
+    assert str(Session.open(session.save("mine"), trust=True).why()) == str(session.why())
+
+
+def test_evaluate_says_when_it_cannot_be_greedy():
+    class Coin:
+        def act(self, s):
+            return int(np.random.rand() < 0.1)
+
+        def learn(self, s, a, r, s2):
+            pass
+
+    assert "cannot be made greedy" in str(Session("cartpole", Coin).evaluate(2))
+
+
+def test_a_policy_is_drawn_where_there_is_no_table():
+    session = Session("frozenlake", agent("tabular.py:Preferences"), env_args=DRY)
+    session.train(steps=2000)
+    assert np.allclose(session.agent.parts().others[0].chances(), [session.agent.own.chances(s) for s in range(16)])
+    assert "π(a|s)" in str(session.show())
+
+
+def test_a_class_from_a_notebook_keeps_the_notebooks_variables(monkeypatch):
+    notebook = type(sys)("__main__")
+    monkeypatch.setitem(sys.modules, "__main__", notebook)
+    exec(Path(agent("tabular.py")).read_text("utf-8"), vars(notebook))
+    session = Session("frozenlake", notebook.Transposed)
+    session.train(steps=500)
+    session.fork().step(7), session.evaluate(2), session.back(100)
+    assert (notebook.steps_done, notebook.EPSILON, session.algo) == (400, 0.8, "__main__:Transposed")
+    assert_same(session.state(), Session.open(session.save("mine"), trust=True).state())
+    with pytest.raises(Error, match="give the agent's class"):
+        Session("frozenlake", notebook.Transposed(16, 4))
+
+
+def test_what_cannot_be_saved_costs_only_going_back():
+    name = agent(
+        "tabular.py:Preferences",
+        (
+            "        self.theta, self.V",
+            "        self.log = open('log', 'w'); self.log.write('begun'); self.log.flush()\n        self.theta, self.V",
+        ),
+    )
+    session = Session("frozenlake", name, env_args=DRY)
+    assert "self.log holds" in session.notices[-1].replace("Preferences, ", "self.")
+    session.train(steps=6000)
+    session.agent.own.log.write(" and kept"), session.agent.own.log.flush()
+    assert session.evaluate(3).mean == 1 and session.reach == 0 and Path("log").read_text() == "begun and kept"
+    with pytest.raises(Error, match="log holds"):
         session.back()
-    assert "A new episode begins" in repl("open windy trust")
-    first = Session.open("windy", trust=True).step()[0]
-    assert (first.step, first.t, first.state) == (21, 1, 0)
-
-
-@pytest.mark.parametrize("edits", [(), AS_DICT])
-@pytest.mark.parametrize("env", ["frozenlake", "taxi"])
-def test_check_passes_a_right_agent(env, edits):
-    session = Session(env, example("my_agent.py", *edits))
-    before = session.state()
-    assert session.check("q-learning").passed
-    assert_same(session.state(), before)
+    assert (Session.open(session.save("mine"), trust=True).agent.own.theta == session.agent.own.theta).all()
 
 
 @pytest.mark.parametrize(
-    ("edit", "told"),
-    [
-        (NO_MASK, "terminal mask is missing"),
-        (CUT, "at a time-out"),
-        (SARSA, "that is Sarsa"),
-        (("self.gamma * future", "future"), "discount γ is missing"),
-    ],
+    ("env", "name"), [("cartpole", "Reinforce"), ("cartpole", "DQN"), ("frozenlake", "DQN"), ("pendulum", "Gaussian")]
 )
-def test_check_finds_each_fault(edit, told):
-    result = Session("frozenlake", example("my_agent.py", edit)).check("q-learning")
-    assert not result and told in result.difference.cause
+def test_a_torch_agent_obeys_the_law(env, name):
+    session, other = (Session(env, agent(f"deep.py:{name}")) for _ in range(2))
+    first = [each.detach().clone() for each in session.net.parameters()]
+    session.train(steps=300)
+    other.step(33), other.evaluate(1), other.show()
+    other = Session.open(other.save("mine"), trust=True).fork()
+    other.train(steps=290)
+    other.back(23)
+    assert_same(session.state(), other.state())
+    assert not any(old.equal(new) for old, new in zip(first, session.net.parameters(), strict=True))
+    assert "The weights of" in str(session.episode()[-1]) and session.evaluate(1).policy.startswith("greedy")
 
 
-@pytest.mark.parametrize(
-    ("edit", "told"),
-    [
-        (("alpha=0.1", "alpha=0"), "a wrong rule would pass"),
-        (("gamma=0.99", "gamma=0"), "a wrong rule would pass"),
-        (("(n_states, n_actions))", "(n_states, n_actions), int)"), "integers"),
-    ],
-)
-def test_check_refuses_an_agent_that_it_cannot_tell_apart(edit, told):
-    with pytest.raises(Error, match=told):
-        Session("frozenlake", example("my_agent.py", edit)).check("q-learning")
+def test_graphs_are_rebuilt_across_edits_and_the_users_moves():
+    session = Session("cartpole", agent("deep.py:Reinforce"))
+    session.step(2), session.act(0), session.tune(lr=0.1, gamma=0.5), session.act(1), session.step()
+    assert session.agent.own.optimizer.param_groups[0]["lr"] == 0.1
+    other = Session.open(session.save("mine"), trust=True)
+    session.step(60), other.step(60)
+    assert_same(session.state(), other.state())
 
 
-def test_check_tells_q_learning_from_sarsa():
-    assert "that is Q-learning" in str(Session("frozenlake", example("my_agent.py")).check("sarsa"))
-    planned = (
-        (
-            "    def act(self, state):",
-            "    plan = None\n\n    def act(self, state):\n        plan, self.plan = self.plan, None\n        return self.pick(state) if plan is None else plan\n\n    def pick(self, state):",
-        ),
-        (
-            "        future = 0 if terminated else self.q[next_state].max()",
-            "        a = self.pick(next_state)\n        self.plan = None if terminated or truncated else a\n        future = 0 if terminated else self.q[next_state, a]",
-        ),
-    )
-    assert Session("frozenlake", example("my_agent.py", *planned)).check("sarsa").passed
-
-
-def test_check_sets_a_scripts_status():
-    script = "new frozenlake my_agent.py\ncheck q-learning"
-    example("my_agent.py")
-    assert "Passed" in repl(script)
-    example("my_agent.py", NO_MASK)
-    assert "terminal mask" in repl(script, status=1)
+def test_reinforce_learns_cartpole():
+    session = Session("cartpole", agent("deep.py:Reinforce"))
+    session.train(steps=6000)
+    assert session.evaluate(3).mean > 80

@@ -90,12 +90,17 @@ class Memory:
         self.claim()
         self._scope.assign(variables)
 
+    def names(self, package: str) -> bool:
+        """Whether the code uses anything from a package."""
+        return self._scope.names(package)
+
     def glance(self) -> State:
         """Enough of the state to tell whether it was edited, without the contents of long buffers."""
         self.claim()
         freezer = Freezer(self._scope, self._skip, object, longest=1000)
         with contextlib.suppress(RecursionError):
             nodes = freezer.fields(values := self._values(), ([value] for value in values.values()))
+            self.has_graphs, self.left_out = freezer.has_graphs, freezer.left_out
             return {"objects": to_bytes(nodes), **freezer.pool.arrays()}
         return {}
 

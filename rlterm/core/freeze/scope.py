@@ -149,6 +149,9 @@ class Scope:
                 return name
         raise UnfreezableError(value)
 
+    def names(self, package: str) -> bool:
+        return any(name == package or name.startswith((f"{package}.", f"{package}:")) for name in self._by_name)
+
     def find(self, name: str) -> Any:
         if name in self._by_name:
             return self._by_name[name]
