@@ -245,7 +245,9 @@ def test_a_policy_is_drawn_where_there_is_no_table():
     session = Session("frozenlake", agent("tabular.py:Preferences"), env_args=DRY)
     session.train(steps=2000)
     assert np.allclose(session.agent.parts().others[0].chances(), [session.agent.own.chances(s) for s in range(16)])
-    assert "π(a|s)" in str(session.show())
+    assert "π(a|s)" in str(session.show("policy")) and "π(a|s)" in str(
+        Session("frozenlake", agent("deep.py:DQN")).show()
+    )
 
 
 def test_a_class_from_a_notebook_keeps_the_notebooks_variables(monkeypatch):
