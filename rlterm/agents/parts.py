@@ -5,6 +5,7 @@ from dataclasses import dataclass, field
 from functools import cached_property
 from typing import Any
 
+from rlterm.agents.network_part import Network as Network
 from rlterm.core.arrays import Array, State, read_only
 from rlterm.core.figures import Figure
 
@@ -40,15 +41,6 @@ class LinearWeights:
         """Of a weight, counting through the rows."""
         row, feature = divmod(place, self.w.shape[1])
         return f"{self.rows[row]} {self.feature_name(feature)}".strip()
-
-
-@dataclass(frozen=True, kw_only=True)
-class Network:
-    """A neural network, as torch modules."""
-
-    live: Callable[[], Any]
-    played: Callable[[bool], Any]  # the one behind `policy(latest)`
-    dead_units: Callable[[], dict[str, float]] = dict  # each layer's share that no recent input makes active
 
 
 @dataclass(frozen=True, kw_only=True)
@@ -90,8 +82,3 @@ class Finding:
     problem: str
     evidence: str
     fix: str  # a command; `new` alone at its start stands for this run's env and algorithm
-
-
-@dataclass(frozen=True)
-class DQNParts:
-    agent: Any

@@ -5,7 +5,7 @@ import math
 from typing import Any
 
 from rlterm.core.errors import Error
-from rlterm.core.usercode import blamed, load_class
+from rlterm.core.usercode import blamed, load
 from rlterm.networks.layers import Layer, Shape
 from rlterm.networks.native import NativeNetwork
 from rlterm.networks.network import Network
@@ -29,7 +29,7 @@ def from_module(
     from rlterm.networks.modules import computing
     from rlterm.networks.torch_backend import TorchNetwork
 
-    module = load_class(given, ("forward",))[0] if isinstance(given, str) else given
+    module = load(given, "network", lambda each: hasattr(each, "forward"))[0] if isinstance(given, str) else given
     name = getattr(module, "__name__", type(module).__name__)
     if callable(module) and not isinstance(module, torch.nn.Module):
         arguments = _arguments(module, name, shape, outputs)

@@ -1,124 +1,29 @@
-"""DQN's settings, and those that suit each kind of task."""
+"""The settings that deep methods share."""
 
 from dataclasses import dataclass
-from typing import Any
 
-from rlterm.agents.exploration import ExplorationSettings
-from rlterm.core.settings import restart_of, setting
-from rlterm.envs.atari import Atari
-from rlterm.envs.control import Acrobot, CartPole, MountainCar
-from rlterm.envs.task import Task
+from rlterm.core.settings import Settings, setting
 
 
 @dataclass(frozen=True)
-class DQNSettings(ExplorationSettings):
-    # Acting
-    epsilon_curve: str = setting("linear", "how epsilon falls", choices=("linear", "exponential"))
-    epsilon_spread: bool = setting(False, "give the copies from 0 to 4 times epsilon_end, the first copy 0")
-    epsilon_repeat: float = setting(0.0, "chance that exploring repeats the last action, so as to get further", 0, 1)
-    copies: int = setting(16, "copies of the environment, each taking one step a round", 1, 1024, fixed=True)
-    actions: str = setting("all", "the actions to choose among, as in noop,up,down", fixed=True)
-
-    # Seeing
-    frames: int = setting(1, "how many of the latest observations the network sees", 1, 32, fixed=True)
-    normalize: bool = setting(True, "scale vectors to ±1, or subtract the background from pixels", fixed=True)
-    size: int = setting(42, "width and height to which a screen is shrunk", 1, 512, fixed=True)
-    crop_top: int = setting(0, "rows cut from the top of a screen", 0, 4096, fixed=True)
-    crop_bottom: int = setting(0, "rows cut from the bottom of a screen", 0, 4096, fixed=True)
-    grey_unit: float = setting(32.0, "grey levels that make one unit of input", 1, 255, fixed=True)
-
-    # The network
+class NetworkSettings(Settings):
+    network: str = setting(
+        "", "your own torch module, as file.py:Class, in place of these layers", fixed=True, code=True
+    )
     convs: str = setting("none", "convolutions as FILTERSxKERNEL/STRIDE, as in 16x8/4,32x4/2", fixed=True)
+    conv_bias: bool = setting(False, "learn their biases; while those are 0, blank pixels cost nothing", fixed=True)
     hidden: str = setting("128,56", "units in each fully connected layer", fixed=True)
-    layer_norm: bool = setting(True, "normalise the last hidden layer", fixed=True)
-    dueling: bool = setting(True, "learn a state's value and its actions' advantages apart", fixed=True)
-    value_scale: float = setting(1.0, "multiplies the outputs, so that they can stay near 1", 1e-6, 1e6, fixed=True)
+    device: str = setting(
+        "auto", "auto is the CPU; cuda runs through torch, and is untried", choices=("auto", "cpu", "cuda"), fixed=True
+    )
+    precision: str = setting(
+        "auto", "of a network that torch runs; auto is float32", choices=("auto", "float32", "bfloat16")
+    )
 
-    # Replay
-    buffer: int = setting(100_000, "observations that replay holds", 1, 10**12, fixed=True)
-    warmup: int = setting(500, "steps gathered before the first update", 0, 10**15)
-    batch: int = setting(128, "samples in one update", 1, 65_536)
-    updates: int = setting(1, "updates a round", 0, 1000)
-    priority: float = setting(0.0, "samples are drawn in proportion to their error to this power", 0, 1)
-    correction: float = setting(0.0, "how far importance weights undo that bias", 0, 1)
 
-    # The update
-    n_step: int = setting(5, "rewards summed before the bootstrap", 1, 64, fixed=True)
-    double: bool = setting(False, "the live network picks the bootstrap's action, and the target network values it")
-    target_every: int = setting(10, "updates between copies to the target network; 0 uses none", 0, 10**9)
-    terminal_mask: bool = setting(True, "bootstrap nothing after an episode's end")
-    clip_rewards: bool = setting(False, "learn from rewards clipped to ±1", fixed=True)
-    huber: float = setting(0.0, "error beyond which the loss grows linearly; 0 keeps it squared", 0)
-    lr: float = setting(2e-3, "Adam's learning rate at the start", 0, 10)
-    lr_end: float = setting(1e-4, "that rate once it has fallen", 0, 10, follows="lr")
-    lr_steps: int = setting(200_000, "the step by which it has fallen", 1, 10**15, scales=True)
-    lr_from: int = restart_of("lr")
-    lr_hold: float = setting(0.0, "share of those steps before it begins to fall", 0, 0.99)
-    adam_epsilon: float = setting(1e-5, "added to the root of Adam's second moment", 1e-12, 1)
-    weight_decay: float = setting(0.0, "pull of each weight toward 0, times the learning rate", 0, 10)
-
-    # Keeping the best weights
-    average: int = setting(100, "updates over which the weights sent to trial are averaged", 1, 10**9)
-    trial_every: int = setting(20_000, "steps between trials; 0 holds none", 0, 10**15, scales=True)
+@dataclass(frozen=True)
+class TrialSettings(Settings):
+    trial_every: int = setting(100_000, "steps between trials of greedy play; 0 holds none", 0, 10**15, scales=True)
     trial_start: int = setting(0, "steps before the first trial", 0, 10**15, scales=True)
     trial_games: int = setting(16, "greedy games in a trial", 1, 1024, fixed=True)
     trial_steps: int = setting(1000, "steps at which a trial's games are cut short", 1, 10**9, fixed=True)
-
-    # The machine
-    device: str = setting("auto", "auto takes CUDA where there is some", choices=("auto", "cpu"), fixed=True)
-    precision: str = setting(
-        "auto", "of a network with convolutions; auto is bfloat16 where fast", choices=("auto", "float32", "bfloat16")
-    )
-    threads: int = setting(1, "the most cores to use; on Atari, half of them run the emulators", 1, 256)
-
-
-def _run_of(steps: int, exploring: int, trials: int = 10) -> dict[str, Any]:
-    return {"budget": steps, "lr_steps": steps, "epsilon_steps": exploring, "trial_every": steps // trials}
-
-
-_PIXELS = {"frames": 4, "convs": "32x4/4,64x4/2", "hidden": "256", "size": 48, "clip_rewards": True}
-_PIXELS |= {"copies": 24, "batch": 64, "warmup": 4000, "priority": 0.5, "target_every": 40, "epsilon_end": 0.02}
-_PIXELS |= {"lr": 1e-3, "lr_end": 5e-5, "lr_hold": 0.5, "adam_epsilon": 1.5e-4, "weight_decay": 0.1}
-_PIXELS |= {"trial_games": 8, **_run_of(1_000_000, 50_000)}
-
-_PONG = {"crop_top": 34, "crop_bottom": 16, "size": 40, "gamma": 0.98, "copies": 20}
-
-# With nothing left to chance, one lost point can repeat for ever. Greedy copies find such loops, and trials skip them.
-_CERTAIN_PONG = {"grey_unit": 16, "epsilon_spread": True, **_run_of(280_000, 20_000, 14)}
-_CERTAIN_PONG |= {"trial_start": 240_000, "trial_games": 3, "trial_steps": 3000}
-
-# Games cut short favour lucky weights, and those that score fast but lose more points. So: few trials, whole games.
-_NOISY_PONG = {"buffer": 160_000, "epsilon_end": 0.01, "lr_hold": 0.25, "lr_end": 2e-5, "weight_decay": 0.05}
-_NOISY_PONG |= {"average": 400, "trial_steps": 10_000, **_run_of(1_200_000, 24_000, 8), "trial_start": 1_050_000}
-
-_FLICKERING = {"frames": 8, "copies": 24, **_run_of(960_000, 24_000, 8), "trial_start": 840_000}
-
-
-def _atari(task: Atari) -> dict[str, Any]:
-    chosen = _PIXELS | {"threads": 2}
-    if task.game != "pong":
-        return chosen | {"epsilon_repeat": 0.8}
-    if len(task.actions) == 6:  # three of them only add the fire button
-        chosen["actions"] = "noop,up,down"
-    chosen |= _PONG | (_NOISY_PONG if task.sticky or task.flicker else _CERTAIN_PONG)
-    return chosen | _FLICKERING if task.flicker else chosen
-
-
-def defaults(task: Task) -> dict[str, Any]:
-    if isinstance(task, Atari):
-        return _atari(task)
-    if task.states:
-        return _run_of(100_000, 50_000) | {"n_step": 1, "epsilon_end": 0.1, "trial_games": 256, "hidden": "64"}
-    if not task.variables:
-        side = min(sorted(task.observation_space.shape or ())[1:])
-        return _PIXELS if side >= 48 else _PIXELS | {"size": side, "convs": "none"}
-    chosen = _run_of(200_000, 40_000) | {"epsilon_end": 0.05, "value_scale": 10}
-    if isinstance(task, CartPole):
-        # A pole that never falls teaches nothing about the ends of the track, so half the actions stay random.
-        chosen |= {"epsilon_end": 0.5, "hidden": "64,64", "n_step": 4, "priority": 0.3, "lr": 3e-3, "lr_end": 1e-5}
-        return chosen | _run_of(24_000, 5000, 4)
-    if isinstance(task, MountainCar):
-        return chosen | _run_of(100_000, 40_000) | {"epsilon_repeat": 0.95, "epsilon_end": 0.02}
-    if isinstance(task, Acrobot):
-        return chosen | _run_of(100_000, 20_000)
-    return chosen

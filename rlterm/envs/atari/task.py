@@ -13,7 +13,6 @@ from rlterm.envs.actions import Actions
 from rlterm.envs.atari.ale import buttons_of
 from rlterm.envs.atari.emulator import EmulatorSpec, Stepping
 from rlterm.envs.atari.scores import RANDOM_AND_HUMAN
-from rlterm.envs.emulator import Rules
 from rlterm.envs.task import Task
 from rlterm.envs.worlds import Env
 
@@ -87,7 +86,6 @@ class Atari(Task):
         mode, difficulty = given.get("mode"), given.get("difficulty")
         buttons = buttons_of(env)
         chances = self.sticky, self.noops, self.flicker
-        self.rules = Rules(self.game, mode, difficulty, buttons, self.frameskip, *chances, self.limit, frames)
         stepping = Stepping(np.array(buttons), self.frameskip, *chances, self.limit)
         self.emulation = EmulatorSpec(self.game, mode, difficulty, frames, 1 + self.pool, stepping)
 

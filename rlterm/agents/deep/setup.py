@@ -1,0 +1,102 @@
+"""What any deep method needs to set a network up for a task, and to let the user look inside it."""
+
+from collections.abc import Callable
+from typing import Any
+
+import numpy as np
+
+from rlterm.agents import network_part
+from rlterm.agents.deep.greedy import Actor
+from rlterm.agents.deep.settings import NetworkSettings
+from rlterm.agents.network_part import Gradient, Screen
+from rlterm.core.arrays import Array
+from rlterm.core.errors import UnsuitableError
+from rlterm.core.random import generator
+from rlterm.envs.preprocessing import Frames, Preprocessor
+from rlterm.envs.task import Task
+from rlterm.envs.vector import VectorEnv
+from rlterm.networks.adam import Adam
+from rlterm.networks.build import from_layers, from_module
+from rlterm.networks.layers import Layer
+from rlterm.networks.network import Network
+
+_MOST_STATES = 100_000
+_CHUNK = 256  # observations valued at once
+
+
+def as_seen_by_network(task: Task) -> Task:
+    """For `Agent.accept`."""
+    task = task.as_vector()
+    if task.states > _MOST_STATES:
+        raise UnsuitableError(f"gives each state an input of its own, and {task.title} has over {_MOST_STATES:,}")
+    return task
+
+
+def new_network(
+    settings: NetworkSettings, preprocessor: Preprocessor, layers: list[Layer], batch: int, seed: int
+) -> Network:
+    """The user's own module if they gave one, with as many outputs as `layers` has."""
+    shape, sparse, device = preprocessor.shape, preprocessor.sparse, settings.device.replace("auto", "cpu")
+    if settings.network:
+        given = getattr(settings.network, "given", settings.network)
+        return from_module(shape, given, layers[-1].shape[0], batch, seed, sparse, device)
+    return from_layers(shape, layers, batch, seed, sparse, device)
+
+
+def device_notices(settings: NetworkSettings, network: Network) -> list[str]:
+    if settings.device != "cuda":
+        return []
+    return [
+        "CUDA has not been tested." if network.device == "cuda" else "torch finds no CUDA device, so it uses the CPU."
+    ]
+
+
+def why_restarted(envs: VectorEnv) -> str:
+    """Why the latest `restore` had to begin new episodes, or nothing."""
+    return max((getattr(world, "why_restarted", "") for world in getattr(envs, "worlds", ())), default="")
+
+
+def inputs_at(frames: Frames, network: Network, slots: Array) -> Array:
+    room = network.twin(len(slots), network.weights)
+    frames.write_inputs(slots, room.passes, 0, generator(0, "unused"))
+    return room.read(len(slots))
+
+
+def outputs_for(preprocessor: Preprocessor, network: Network, observations: Array) -> Array:
+    """As if each of these encoded observations had lasted."""
+    actor, outputs = Actor(preprocessor, network.twin(_CHUNK, network.weights), _CHUNK), []
+    padded = np.resize(observations, (-(-len(observations) // _CHUNK), _CHUNK, *observations.shape[1:]))
+    for chunk in padded.astype(np.int64 if preprocessor.task.states else float):
+        actor.reset()
+        outputs.append(actor.outputs(chunk).copy())
+    return np.concatenate(outputs)[: len(observations)]
+
+
+def adam_gradients(network: Network, adam: Adam, lr: float, epsilon: float) -> dict[str, Gradient]:
+    if not (count := float(adam.taken[0])):
+        return {}
+    mean, root = adam.first_moment / (1 - 0.9**count), np.sqrt(adam.second_moment / (1 - 0.999**count))
+    means, roots, steps = map(network.split, (mean, root, lr * mean / (root + epsilon)))
+    return {name: Gradient(means[name], roots[name], steps[name]) for name in means}
+
+
+def part_of(
+    network: Network, preprocessor: Preprocessor, envs: VectorEnv, played: Callable[[bool], Network], **more: Any
+) -> network_part.Network:
+    """`more` gives the fields that only the agent knows, such as `inputs` and `gradients`."""
+
+    def screen() -> Screen:
+        assert preprocessor.resize
+        seen = envs.outcome.observations[0]
+        pixels = envs.scene().pixels if seen.ndim == 1 else preprocessor.task.observations.figure(seen).pixels  # type: ignore[attr-defined]
+        return Screen(pixels, preprocessor.resize.top, preprocessor.resize.bottom)
+
+    return network_part.Network(
+        live=lambda: network.module,
+        played=lambda latest: played(latest).new_module(),
+        input_name=preprocessor.input_name,
+        screen=screen if preprocessor.resize else None,
+        here=lambda: envs.outcome.observations[0],
+        gradients_note="From Adam: rms over about 1,000 updates, the histogram over about 10.",
+        **more,
+    )
