@@ -3,26 +3,26 @@
 import copy
 import re
 import zipfile
-from pathlib import Path
 
 import gymnasium as gym
 import numpy as np
-import psutil
 import pytest
 import torch
 from torch import nn
 
 from rlterm import Error, Session
-from rlterm.agents.deep import sparse
-from rlterm.agents.deep.network import computing
-from rlterm.agents.deep.replay import GOES_ON, TERMINATED, TRUNCATED, Batch, blank_replay
-from rlterm.agents.deep.screens import Lens
-from rlterm.core.errors import DamagedError
-from rlterm.core.random import Random, generator
+from rlterm.agents.deep import setup
+from rlterm.agents.deep.dqn.replay import GOES_ON, LIFE_LOST, TERMINATED, TRUNCATED, Batch, blank_replay
+from rlterm.core.errors import DamagedError, UntrustedError
+from rlterm.core.random import generator
+from rlterm.envs.preprocessing import PreprocessingSettings, preprocessor
+from rlterm.envs.registry import make_task
+from rlterm.networks.layers import plan
+from rlterm.networks.native import NativeNetwork
 from rlterm.session import files, panels
 from rlterm.store import archive
 from tests.cases.deep import PONG, SMALL
-from tests.support import assert_same
+from tests.support import ROOT, assert_same, assert_shown_equation_holds
 
 
 def pong(**settings):
@@ -32,8 +32,9 @@ def pong(**settings):
 # Learning
 
 
-def test_it_balances_the_pole():
-    session = Session("cartpole", "dqn")
+@pytest.mark.parametrize("seed", [201, 202, 203])
+def test_it_balances_the_pole(seed):
+    session = Session("cartpole", "dqn", seed)
     session.train()
     assert session.evaluate(5).mean >= 475
 
@@ -89,86 +90,118 @@ def test_it_sees_motion_in_two_frames_and_not_in_one(frames, low, high):
         {"n_step": 1, "dueling": False, "layer_norm": False, "value_scale": 1},
         {"n_step": 3, "double": True, "huber": 1, "weight_decay": 0.1},
         {"n_step": 1, "target_every": 0, "terminal_mask": False},
-        {"priority": 0.7, "correction": 0.5},
+        {"priority": 0.7, "correction": 0.5, "action_gap": 0.5, "clip_norm": 0.01},
+        {"device": "cuda"},  # where there is none, torch runs on the CPU
     ],
 )
 def test_an_update_is_the_one_that_torch_makes(settings):
-    session = Session("cartpole", "dqn", copies=4, warmup=400, lr=0.01, **settings)
+    greedy = {"epsilon": 0.5, "trial_every": 0, "updates": 0, "warmup": 0}
+    session = Session("cartpole", "dqn", copies=1, lr=0.01, **greedy | settings)
     session.train(400)
+    session.tune(updates=1)
     agent, chosen, replay = session.agent, session.settings, session.agent.replay
-    net, target = copy.deepcopy(session.net), copy.deepcopy(session.net)
+    net, target = (agent.network.new_module() for _ in range(2))
     optimiser = torch.optim.AdamW(net.parameters(), 0.01, eps=chosen.adam_epsilon, weight_decay=chosen.weight_decay)
     for _ in range(3):
-        batch = Batch.blank(chosen.batch, 1, chosen.n_step)
-        replay.draw_batch(Random(agent.rng.word.copy()), batch)
-        scale = torch.tensor([2.4, 2, 0.21, 2])
-        before, after = (torch.tensor(replay.frames[rows[:, 0]]) / scale for rows in (batch.rows, batch.next_rows))
+        priorities = replay.priorities().copy()
+        record, batch = session.step()[0], agent.learner.batch
+        before, after = (
+            torch.tensor(setup.inputs_at(replay.frames, agent.network, slots))
+            for slots in (batch.slots, batch.next_slots)
+        )
         judge = target if chosen.target_every else net
         y = judge(after).gather(1, (net if chosen.double else judge)(after).argmax(1, True))[:, 0].detach()
-        for i in range(chosen.batch):
-            y[i] *= not (batch.terminal[i] and chosen.terminal_mask)
-            for reward in batch.rewards[i, : batch.lengths[i]][::-1]:
+        for i, (first, stop) in enumerate(zip(batch.slots, batch.next_slots, strict=True)):
+            y[i] *= not (replay.endings[stop - 1] == TERMINATED and chosen.terminal_mask)
+            for reward in replay.rewards[first:stop][::-1]:
                 y[i] = float(reward) + chosen.gamma * y[i]
         q = net(before)[range(chosen.batch), replay.actions[batch.slots]]
+        y -= chosen.action_gap * (net(before).amax(1) - q).detach()
         losses = 2 * nn.functional.huber_loss(q, y, "none", chosen.huber or 1e9)
-        importance = torch.tensor(replay.priorities()[batch.slots]) ** -chosen.correction
+        importance = torch.tensor(priorities[batch.slots]) ** -chosen.correction
         optimiser.zero_grad()
         ((losses * importance / importance.mean()).mean() / chosen.value_scale**2).backward()
+        nn.utils.clip_grad_norm_(net.parameters(), chosen.clip_norm or 1e9)
         optimiser.step()
 
-        with computing():
-            agent.update()
-            agent.look()
-        worst, now = int((y - q).abs().argmax()), agent.recording.last_update()
+        worst, wrote = int((y - q).abs().argmax()), agent.recording.last_update()
         moved = net(before)[worst, replay.actions[batch.slots[worst]]]
-        assert (now.before, now.td_error, now.after) == pytest.approx(
-            (q[worst].item(), (y - q)[worst].item(), moved.item()), abs=2e-3
-        )
+        expected = q[worst].item(), (y - q)[worst].item(), moved.item(), losses.mean().item()
+        assert (wrote.before, wrote.td_error, wrote.after, record.batch_loss) == pytest.approx(expected, abs=2e-3)
+        errors = (y - q).abs().detach().numpy() / chosen.value_scale
+        assert replay.priorities()[batch.slots] == pytest.approx((errors + 0.01) ** chosen.priority, rel=0.01)
+        assert_shown_equation_holds(record)
     for ours, theirs in zip(session.net.parameters(), net.parameters(), strict=True):
         assert torch.allclose(ours, theirs, atol=2e-4)
 
 
+def test_the_textbook_command_is_plain_dqn():
+    command = re.search(r"new cartpole dqn (copies=1 .*)", (ROOT / "docs/dqn.md").read_text())[1]
+    session = Session(
+        "cartpole", "dqn", **{k: eval(v.title()) for k, v in (each.split("=") for each in command.split())}
+    )
+    session.train(2000)
+    replay, chosen = session.agent.replay, session.settings
+    assert set(replay.priorities()) == {0, 1} and set(session.agent.learner.batch.lengths) == {1}
+    assert {type(layer) for layer in session.net} == {nn.Linear, nn.ReLU}
+    assert not (chosen.double or chosen.action_gap or chosen.epsilon_repeat) and chosen.epsilon_end <= 0.1
+    assert session.policy().label == "latest weights"
+
+
+def ring(length, depth, n_step):
+    """Of states, with the store that owns its frames."""
+    seen = preprocessor(make_task("taxi", {}), PreprocessingSettings(frames=depth), 0)
+    store = seen.store(1, length)
+    store.begin(np.zeros((1, 1), np.int64))
+    return blank_replay(store.frames, n_step), store, NativeNetwork(seen.shape, plan(seen.shape, 1, "1"), 32, True)
+
+
 def test_replay_gives_what_a_list_of_episodes_would():
     """Frames are numbered in order, so each sample can be checked against the history, across many wraps."""
-    replay, rng, depth, n_step = blank_replay(np.zeros(1, np.int32), 1, 23, 3, 4), np.random.default_rng(0), 3, 4
-    replay.begin(np.zeros((1, 1), np.int32))
+    rng, depth, n_step = np.random.default_rng(0), 3, 4
+    replay, store, network = ring(23, depth, n_step)
     frame, start, steps, drawn = 0, 0, {}, set()
     for _ in range(300):
-        ending = rng.choice([GOES_ON, TERMINATED, TRUNCATED], p=[0.86, 0.07, 0.07])
-        steps[frame] = start, ending
-        reached, fresh = np.array([[[frame + 1]], [[frame + 1 + bool(ending)]]], np.int32)
-        replay.store_steps(np.array([frame % 5]), np.array([frame + 0.5]), np.array([ending]), reached, fresh)
-        frame = int(fresh[0, 0])
-        start = frame if ending else start
+        ending = rng.choice([GOES_ON, TERMINATED, TRUNCATED, LIFE_LOST], p=[0.8, 0.07, 0.07, 0.06])
+        steps[frame], over = (start, ending), ending in (TERMINATED, TRUNCATED)
+        replay.store_step(0, frame % 5, frame + 0.5, ending, np.array([frame + 1]), np.array([frame + 1 + over]))
+        frame += 1 + over
+        start = frame if over else start
         if not replay.tree[1]:
             continue
-        replay.draw_batch(generator(frame, ""), batch := Batch.blank(32, depth, n_step))
-        for slot, rows, next_rows, rewards, length, terminal in zip(*batch, strict=True):
-            drawn.add(first := int(replay.frames[slot, 0]))
+        replay.draw_batch(generator(frame, ""), 0.5, 0.0, batch := Batch.blank(32))
+        inputs = (setup.inputs_at(store.frames, network, slots) for slots in (batch.slots, batch.next_slots))
+        stacks, next_stacks = (each.reshape(32, depth, -1).argmax(axis=2).tolist() for each in inputs)
+        for i, (first, *_) in enumerate(stacks):
+            drawn.add(first)
             last = next((f for f in range(first, first + n_step) if steps[f][1]), first + n_step - 1)
-            for found, newest in ((rows, first), (next_rows, last + 1)):
-                assert replay.frames[found, 0].tolist() == [max(newest - k, steps[first][0]) for k in range(depth)]
-            assert rewards[:length].tolist() == [f + 0.5 for f in range(first, last + 1)]
-            assert (terminal, replay.actions[slot]) == (steps[last][1] == TERMINATED, first % 5)
+            for found, newest in ((stacks[i], first), (next_stacks[i], last + 1)):
+                assert found == [max(newest - k, steps[first][0]) for k in range(depth)]
+            assert batch.returns[i] == sum((f + 0.5) / 2 ** (f - first) for f in range(first, last + 1))
+            assert (batch.lengths[i], replay.actions[batch.slots[i]]) == (last + 1 - first, first % 5)
+            assert batch.terminal[i] == (steps[last][1] in (TERMINATED, LIFE_LOST))
     assert drawn >= set(list(steps)[:-n_step])
 
 
-def test_the_state_holds_only_the_frames_seen_and_going_back_forgets_the_later_ones():
-    session = pong(buffer=20_000)
-    session.train(100)
-    early = session.state()
-    session.train(200)
-    assert len(early["replay.frames"]) < len(session.state()["replay.frames"]) < 400
-    session.back(200)
-    assert_same(session.state(), early)
-    assert not session.agent.replay.frames[len(early["replay.frames"]) :].any()
-
-
 def test_samples_are_drawn_in_proportion_to_their_priority():
-    replay = blank_replay(np.zeros(1, np.int32), 1, 10, 1, 1)
-    replay.reprioritise(np.array([1, 4, 9]), np.array([1.0, 3.0, 6.0]))
-    replay.draw_batch(generator(0, ""), batch := Batch.blank(1000, 1, 1))
+    replay, *_owners = ring(10, 1, 1)
+    replay.reprioritise(np.array([1, 4, 9]), np.array([0.99, -2.99, 5.99]), 1.0, 1.0)
+    replay.draw_batch(generator(0, ""), 1.0, 0.0, batch := Batch.blank(1000))
     assert np.bincount(batch.slots) == pytest.approx([0, 100, 0, 0, 300, 0, 0, 0, 0, 600], abs=1)
+
+
+def test_going_back_and_forking_share_replays_frames():
+    session = Session("cartpole", "dqn", **SMALL | {"buffer": 2000})
+    session.train(1500)
+    early = session.state()
+    session.train(3000)
+    sealed = {name: array for name, array in session.agent.state().items() if not array.flags.writeable}
+    assert sealed and not sealed.keys() & early.keys()
+    twin = session.fork()
+    twin.back(4)
+    assert all(twin.agent.state()[name] is array for name, array in sealed.items())
+    session.back(3000)
+    assert_same(session.state(), early)
 
 
 def test_the_thesis_networks_are_settings():
@@ -182,66 +215,98 @@ def test_the_thesis_networks_are_settings():
 # Pixels
 
 
-def test_a_lens_averages_brightness():
-    screen = np.random.default_rng(0).integers(256, size=(210, 160, 3), dtype=np.uint8)
-    expected = (screen[34:194] @ [0.299, 0.587, 0.114]).reshape(40, 4, 40, 4).mean(axis=(1, 3))
-    assert Lens(34, 194, 160, 40).shrink(screen) == pytest.approx(expected.ravel() - 0.5, abs=1)
-
-
-def test_the_policy_sees_in_gymnasium_what_the_agent_saw_in_training():
-    session = Session("pong", "dqn", 0, {"repeat_action_probability": 0}, **PONG | {"lr": 0, "precision": "float32"})
-    env, policy = gym.make("ALE/Pong-v5", repeat_action_probability=0), session.policy()
-    observation, _ = env.reset(seed=0)
+@pytest.mark.parametrize("game", ["pong", "asteroids"])
+def test_the_policy_sees_in_gymnasium_what_the_agent_saw_in_training(game):
+    session = Session(game, "dqn", 0, {"repeat_action_probability": 0}, **PONG | {"lr": 0, "trial_every": 0})
+    env = gym.make("ALE/Pong-v5", repeat_action_probability=0) if game == "pong" else session.env
+    policy, (observation, _) = session.policy(), env.reset(seed=0)
     for _ in range(40):
         policy(observation)
-        assert policy.values == pytest.approx(session.agent.action_values(), abs=1e-5, nan_ok=True)
+        assert np.array_equal(policy.values, session.agent.parts().action_values(), equal_nan=True)
         observation, *_ = env.step(session.step()[0].action)
-    assert np.array_equal(observation[:, 8:], session.agent.scene().pixels[:, 8:])
     with pytest.raises(Error, match="raw frame"):
         policy(observation[:84, :84])
 
 
-@pytest.mark.parametrize(("side", "size", "stride"), [(40, 4, 2), (43, 4, 2), (44, 4, 2), (36, 3, 1), (48, 3, 3)])
-def test_sparse_convolutions_give_torchs_values_and_gradients(side, size, stride):
-    torch.manual_seed(0)
-    layers = nn.Sequential(nn.Conv2d(3, 8, 4, 4), nn.ReLU(), nn.Conv2d(8, 5, size, stride))
-    images = torch.randn(16, 3, side, side) * (torch.rand(16, 3, side, side) < 0.004)
-    images[3] = 0
-    ours, theirs = sparse.convolve(layers[0], layers[2], images), layers(images)
-    torch.testing.assert_close(ours, theirs)
-    slope = torch.randn(theirs.shape)
-    gradients = (torch.autograd.grad(outputs, layers.parameters(), slope) for outputs in (ours, theirs))
-    torch.testing.assert_close(*gradients, atol=1e-4, rtol=1e-4)
-    torch.testing.assert_close(sparse.convolve(layers[0], layers[2], 0 * images), layers(0 * images))
-    assert sparse.convolve(layers[0], layers[2], images + 1) is None
-
-
-@pytest.mark.parametrize("busy", [1, 0.002])
-def test_bfloat16_values_are_close_to_the_float32_ones(busy):
-    online = Session("pong", "dqn", **PONG).agent.online
-    torch.manual_seed(0)
-    images = torch.randn(16, 4, 40, 40) * (torch.rand(16, 4, 40, 40) < busy)
-    with computing():
-        exact, rough = online(images), online(images, torch.bfloat16)
-    assert 0 < (rough - exact).abs().max() < 0.05 * exact.abs().max()
-
-
-@pytest.mark.parametrize("snapshot_due", [False, True])
-def test_a_helper_changes_nothing_and_may_die(snapshot_due):
+def test_threads_change_nothing():
     alone, helped = pong(threads=1), pong(threads=2)
-    before = set(psutil.Process().children())
-    alone.train(120)
-    assert set(psutil.Process().children()) <= before
-    helped.train(60)
-    for helper in set(psutil.Process().children()) - before:  # none on one core
-        helper.kill()
-        helped.history._spacing = 0 if snapshot_due else 1e9
-        with pytest.raises(Error, match="helper process has died"):
-            helped.train(10)
-    helped.train(120 - helped.steps)
-    assert_same(helped.agent.state(), alone.agent.state())
-    helped.close()
-    assert set(psutil.Process().children()) <= before
+    for session in alone, helped:
+        session.train(160)
+    assert_same(helped.state(), alone.state())
+
+
+def test_a_lost_life_ends_a_target_but_not_the_game():
+    session = Session("breakout", "dqn", copies=1, buffer=1000, trial_every=0)
+    session.train(episodes=1)
+    endings = session.agent.replay.endings
+    assert endings[endings > 0].tolist() == [LIFE_LOST] * 4 + [TERMINATED] and session.lengths[0] == session.steps
+
+
+# Trials
+
+
+def test_trials_and_schedules_follow_the_budget():
+    session = Session("cartpole", "dqn", budget=6001)
+    session.train()
+    assert session.agent.recording.curve("greedy").steps[-1] == session.steps
+    assert len(session.agent.recording.curve("greedy").steps) == 4
+    assert session.why().alpha == pytest.approx(session.settings.lr_end, abs=1e-5)
+
+
+def test_a_trial_is_spread_over_rounds_and_played_again_after_reopening():
+    session = Session("mountaincar", "dqn", **SMALL | {"budget": 400, "trial_every": 400})
+    played = [0]
+    while session.steps < 400:
+        if session.step()[0].step == 380:
+            reopened = Session.open(session.save("midway"))
+        played.append(games.t if (games := session.agent.trials._games) else 0)
+    assert played[-1] == 200 and np.diff(played).max() <= 17
+    reopened.train(20)
+    assert_same(reopened.state(), session.state())
+
+
+# The user's own network
+
+NETWORK = """
+import torch.nn.functional as F
+from torch import nn
+
+class QNet(nn.Module):
+    def __init__(self, n_observations, n_actions, width=32):
+        super().__init__()
+        self.first, self.drop, self.last = nn.Linear(n_observations, width), nn.Dropout(0.05), nn.Linear(width, n_actions)
+
+    def forward(self, x):
+        return self.last(self.drop(F.relu(self.first(x))))
+"""
+
+
+def test_a_network_in_a_file_learns_goes_back_and_needs_trust(tmp_path):
+    (tmp_path / "mine.py").write_text(NETWORK)
+    lake = {"desc": ["SFF", "FHF", "FFG"], "is_slippery": False}
+    session = Session("frozenlake", "dqn", 0, lake, network="mine.py:QNet", budget=8000, gamma=0.8, lr=0.01)
+    session.train()
+    assert session.evaluate(1).exact == 1 and type(session.net).__name__ == "QNet"
+    assert "first" in str(session.show("activations")) and "Dropout" in str(session.show("net"))
+    path = session.save("mine")
+    with pytest.raises(UntrustedError, match="mine.py"):
+        Session.open(path)
+    opened = Session.open(path, trust=True)
+    opened.train(160)
+    opened.back(80)
+    session.train(80)
+    assert_same(opened.state(), session.state())
+
+
+def test_a_module_given_as_an_object_is_copied_with_its_weights():
+    module = nn.Sequential(nn.Linear(4, 8), nn.Tanh(), nn.Linear(8, 2))
+    before, session = copy.deepcopy(module.state_dict()), Session("cartpole", "dqn", network=module, **SMALL)
+    torch.testing.assert_close(session.net.state_dict(), before)
+    session.train(100)
+    torch.testing.assert_close(module.state_dict(), before)
+    assert not torch.equal(session.fork().net[0].weight, module[0].weight)
+    with pytest.raises(Error, match="Give it again"):
+        Session.open(session.save("object"))
 
 
 # Best weights, edits and faults
@@ -287,6 +352,10 @@ def test_weights_that_overflow_pause_the_run_and_stay_out_of_the_state():
         ("cartpole", {"hidden": "big"}, "hidden must be"),
         ("cartpole", {"convs": "8x2/2"}, "not images"),
         ("pong", {"convs": "8x99/2"}, "99 wide"),
+        ("cartpole", {"network": "big"}, "file.py:Name"),
+        ("cartpole", {"network": nn.Linear(4, 3)}, "must have 2 outputs"),
+        ("cartpole", {"network": nn.Linear(5, 2)}, r"batch shaped \[2, 4\]"),
+        ("cartpole", {"network": lambda hidden_size: None}, "needs a value for hidden_size"),
         ("pong", {"crop_top": 200}, "leave nothing"),
         ("pong", {"actions": "noop,upp"}, "Did you mean up"),
     ],
@@ -304,21 +373,22 @@ def test_the_user_may_act_only_among_the_agents_actions():
     assert session.steps == 4
 
 
-def test_torch_is_left_as_it_was():
-    before = torch.get_num_threads(), torch.get_rng_state()
+def test_a_changed_layer_is_refused_and_an_edited_weight_is_used():
     session = Session("cartpole", "dqn", **SMALL)
-    session.train(200)
-    session.evaluate(1)
-    assert torch.get_num_threads() == before[0]
-    assert torch.equal(torch.get_rng_state(), before[1])
-    assert torch.tensor(1e-40) * 2 > 0
+    session.net.fc1_relu = nn.Tanh()
+    with pytest.raises(Error, match="not its layers"):
+        session.train(100)
+    assert isinstance(session.net.fc1_relu, nn.ReLU)
+    session.net.out.bias = nn.Parameter(torch.tensor([0.0, -1, 1]))
+    session.tune(epsilon=0)
+    assert {record.action for record in session.step(20)} == {1}
 
 
 def test_dead_units_are_counted():
     session = Session("cartpole", "dqn", warmup=1000)
     session.train(800)
     session.agent.parts().parameters()["fc1.bias"][:] = [-100] * 48 + [100] * 16
-    assert session.agent.dead_units()["fc1"] == 0.75
+    assert session.agent.parts().network.dead_units()["fc1"] == 0.75
 
 
 def test_every_layer_can_be_drawn():
@@ -340,7 +410,7 @@ def test_a_run_saved_without_replay_plays_the_same_and_learns_on(tmp_path):
     session = Session("cartpole", "dqn", **SMALL)
     session.train(300)
     files.save(session, path := tmp_path / "small.rlterm", overwrite=False, replay=False)
-    assert not any("replay" in name for name in zipfile.ZipFile(path).namelist())
+    assert not any(name.startswith(("replay", "frames")) for name in zipfile.ZipFile(path).namelist())
     opened = Session.open(path)
     for latest in (False, True):
         assert opened.evaluate(2, latest).returns == session.evaluate(2, latest).returns
@@ -348,7 +418,7 @@ def test_a_run_saved_without_replay_plays_the_same_and_learns_on(tmp_path):
     assert updates == [False] * 10 + [True] * 10
 
 
-@pytest.mark.parametrize("name", ["replay.newest", "replay.actions", "replay.frames", "replay.tree", "recent"])
+@pytest.mark.parametrize("name", ["frames.newest", "frames.positions", "replay.actions", "replay.priorities"])
 def test_a_damaged_index_is_refused(tmp_path, name):
     session = Session("frozenlake", "dqn", **SMALL)
     session.train(100)
@@ -363,15 +433,39 @@ def test_exported_weights_load_into_the_module_in_the_docs():
     session = pong()
     session.train(120)
     session.export("pong.safetensors")
-    page = (Path(__file__).parents[1] / "docs/dqn.md").read_text()
+    page = (ROOT / "docs/dqn.md").read_text()
     exec(next(block for block in re.findall("```python\n(.*?)```", page, re.S) if "load_file" in block), scope := {})
     inputs = torch.rand(5, 4, 40, 40)
-    assert torch.allclose(scope["q"](inputs), session.agent.network()(inputs), atol=1e-5)
+    assert torch.allclose(scope["q"](inputs), session.agent.parts().network.played(False)(inputs), atol=1e-5)
     assert not torch.allclose(scope["q"](inputs), session.net(inputs), atol=1e-5)
 
 
 @pytest.mark.parametrize(("name", "least"), [("cartpole", 475), ("pong", 15)])
 def test_the_examples_are_small_and_win(name, least):
-    path = Path(__file__).parents[1] / f"sessions/example-{name}.rlterm"
+    path = ROOT / f"sessions/example-{name}.rlterm"
     assert path.stat().st_size < 2_000_000
     assert Session.open(path).evaluate(2).mean >= least
+
+
+@pytest.mark.parametrize("name", ["cartpole", "frozenlake", "pong"])
+def test_format_1_keeps_its_values_and_every_sample_of_its_replay(name):
+    path = ROOT / f"tests/formats/1/{name}-dqn.rlterm"
+    old, agent = archive.read(path)[1], Session.open(path).agent
+    assert agent.values == pytest.approx(old["values"], rel=1e-4, abs=1e-2 if name == "pong" else 1e-5)  # bfloat16
+
+    def samples(priorities, steps, newest_frames):
+        held = np.flatnonzero(priorities)
+        columns = (steps[key][held] for key in ("actions", "rewards", "endings"))
+        return sorted(zip(priorities[held].astype(np.float32), *columns, newest_frames(held).tolist(), strict=True))
+
+    def now(slots):
+        inputs = setup.inputs_at(agent.store.frames, agent.network, slots)
+        if name == "pong":
+            return inputs[:, 0].reshape(len(slots), -1) * agent.settings.grey_unit + old["offset"]
+        return inputs[:, :16].argmax(axis=1)[:, None] if name == "frozenlake" else inputs * [2.4, 2, 0.21, 2]
+
+    steps = {key: old[f"replay.{key}"] for key in ("actions", "rewards", "endings")}
+    before = samples(np.split(old["replay.tree"], 2)[1], steps, old["replay.frames"].__getitem__)
+    after = samples(agent.replay.priorities(), agent.replay.arrays(), now)
+    assert len(before) > 50 and [each[:4] for each in after] == [each[:4] for each in before]
+    np.testing.assert_allclose([each[4] for each in after], [each[4] for each in before], atol=1e-5)
