@@ -110,15 +110,16 @@ class Shrinker(NamedTuple):
     sums: Array
     frame: Array
 
-    def shrunk(self, picture: Array) -> Array:
-        if picture.ndim == 1:  # Atari's vector env has done it
-            return picture
+    def take_in(self, picture: Array) -> None:
+        """Leave it in `frame`."""
         size = len(self.frame) // len(self.mixes)
-        for plane in range(len(self.mixes)):
-            self.areas.shrink(
-                MixedRows(picture, self.mixes[plane]), self.every_row, self.sums, self.frame[plane * size :]
-            )
-        return self.frame
+        if picture.ndim == 1:  # Atari's vector env has shrunk it
+            for i in range(len(self.frame)):
+                self.frame[i] = picture[i]
+        else:
+            for plane in range(len(self.mixes)):
+                rows = MixedRows(picture, self.mixes[plane])
+                self.areas.shrink(rows, self.every_row, self.sums, self.frame[plane * size :])
 
 
 @kernel
@@ -159,7 +160,8 @@ class PixelCodec(NamedTuple):
     soft_clip: bool
 
     def encode(self, observation: Array, copy: int, first: bool, key: bool, address: int) -> int:
-        frame, previous, lit = self.shrinker.shrunk(observation), self.previous[copy], False
+        self.shrinker.take_in(observation)
+        frame, previous, lit = self.shrinker.frame, self.previous[copy], False
         for i in range(len(frame)):
             lit |= frame[i] != 0
         if not lit:  # as the background's negative, a black screen would drown the frames beside it

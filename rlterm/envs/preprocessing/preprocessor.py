@@ -7,9 +7,8 @@ from typing import Any
 import numpy as np
 
 from rlterm.core.arrays import Array, State
-from rlterm.core.compiled import kernel
 from rlterm.core.errors import Error
-from rlterm.core.random import generator
+from rlterm.core.random import derive
 from rlterm.core.settings import Settings, setting
 from rlterm.core.simd import LANES
 from rlterm.envs.atari import Atari
@@ -155,22 +154,15 @@ class Pixels(Preprocessor):
 
     def _random_frames(self, seed: int, count: int = 200) -> Array:
         """What a random player sees."""
-        envs, rng, frames = (
-            self.envs(1, seed, "background"),
-            np.random.default_rng(generator(seed, "background").word),
-            [],
-        )
+        envs, frames = self.envs(1, seed, "background"), []
+        rng = np.random.default_rng(derive(seed, "background"))
         space: Any = self.task.action_space
         with envs.running():
             for _ in range(count):
                 action = rng.normal(size=(1, space.low.size)) if self.task.continuous else rng.integers(space.n, size=1)
-                seen = envs.step(action).observations[0]
-                frames.append(seen.copy() if seen.ndim == 1 else self._shrunk(seen))
+                self._shrinker.take_in(envs.step(action).observations[0])
+                frames.append(self._shrinker.frame.copy())
         return np.array(frames)
-
-    def _shrunk(self, picture: Array) -> Array:
-        _shrink(self._shrinker, picture)
-        return self._shrinker.frame.copy()
 
     def codec(self, copies: int) -> PixelCodec:
         size = len(self._background)
@@ -192,11 +184,6 @@ class Pixels(Preprocessor):
                 f"expected a raw frame of shape {self.task.observation_space.shape}, not {np.shape(observation)}."
             )
         return self.resize.apply(np.asarray(observation, np.uint8))
-
-
-@kernel
-def _shrink(shrinker: Shrinker, picture: Array) -> None:
-    shrinker.shrunk(picture)
 
 
 def preprocessor(task: Task, settings: PreprocessingSettings, seed: int) -> Preprocessor:
