@@ -85,5 +85,6 @@ class Segments:
             segments[number].flags.writeable = False
         segments[last] = np.zeros(self._size, np.uint8)
         fill({"last": segments[last][:used]}, state)
+        require_indices(self._positions, self.log.log_end[0], "a frame's place")
         require_indices(np.append(self._positions, used) % self._size, self._size - self.log.longest, "a frame's place")
         self._hold(segments)
