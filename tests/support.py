@@ -1,9 +1,11 @@
 """Ways to drive rlterm as a user would, and to compare runs."""
 
 import json
+import re
 import subprocess
 import sys
 import time
+import unicodedata
 from pathlib import Path
 
 import numpy as np
@@ -46,6 +48,7 @@ def assert_same(one, other):
 
 def evaluate_shown(numbers):
     """The value of an equation as the screen writes it."""
+    numbers = re.sub(r"(?<=[\d)])[⁰¹²³⁴-⁹]+", lambda power: f"**{unicodedata.normalize('NFKC', power[0])}", numbers)
     return eval(numbers.translate(str.maketrans("·−[]²", "*-() ")), {"__builtins__": {"max": max}})
 
 

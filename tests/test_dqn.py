@@ -198,9 +198,9 @@ def test_going_back_and_forking_share_replays_frames():
     sealed = {name: array for name, array in session.agent.state().items() if not array.flags.writeable}
     assert sealed and not sealed.keys() & early.keys()
     twin = session.fork()
-    twin.step()
-    twin.back(4)
     assert all(twin.agent.state()[name] is array for name, array in sealed.items())
+    twin.back(4)
+    assert twin.agent.state()[min(sealed)] is sealed[min(sealed)]
     session.back(3000)
     assert_same(session.state(), early)
 

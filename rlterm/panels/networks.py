@@ -8,7 +8,7 @@ import numpy as np
 from rlterm.agents.network_part import Gradient, Network, ReplayBuffer, Speed
 from rlterm.core.arrays import Array, State
 from rlterm.core.errors import Error, find
-from rlterm.core.figures import Bars, Field, Figure, HeatMap, Note, Phrase, Picture, Series, Sheet, Stack
+from rlterm.core.figures import Bars, Chart, Field, Figure, HeatMap, Note, Phrase, Picture, Series, Sheet, Stack
 from rlterm.core.settings import whole
 from rlterm.core.words import compact, number, plural
 from rlterm.panels.display import Display, Panels, display
@@ -16,6 +16,7 @@ from rlterm.panels.value_map import value_map
 
 _RISE = np.array(list(" ▁▂▃▄▅▆▇█"))
 _MOST_BARS = 16
+_LATEST_STEPS = 200
 _GALLERY = 24, 76  # the pixels that a panel has on the smallest screen
 
 Rows = list[list[Phrase | int | float]]
@@ -33,12 +34,15 @@ class NetworkDisplay(Display):
             panels["map"] = self.variable_map
         if self.part.values_of and self.task.states and self.task.grid(0):
             panels["map"] = self.state_map
-        return panels
+        return panels | ({"value": self.value} if "value" in self.agent.layout.columns else {})
 
     def featured(self) -> Sequence[str]:
         if not self.part.inputs:
             return "values", "weights"
-        return "values", "map" if self.part.values_of and self._has_plane() else "input", "activations"
+        value = ["value"] * ("value" in self.agent.layout.columns)
+        if self.part.screen:
+            return "values", *value, "input", "saliency", "activations"
+        return "values", "map" if self.part.values_of and self._has_plane() else "input", *value, "activations"
 
     def _has_plane(self) -> bool:
         return len(self.task.variables) > 1 and self.task.observations.kind != "planes"
@@ -51,6 +55,11 @@ class NetworkDisplay(Display):
 
     def _parameters(self) -> State:
         return {name: each.detach().cpu().float().numpy() for name, each in self.part.live().named_parameters()}
+
+    def value(self) -> Figure:
+        """What the network expected at each of the latest steps. It rises as a reward nears."""
+        steps = self.agent.recording.steps(_LATEST_STEPS)
+        return Chart([Series("value", steps["step"], steps["value"], np.ones(len(steps)))], title="value over time")
 
     def net(self) -> Figure:
         """The layers, their shapes and their parameter counts."""

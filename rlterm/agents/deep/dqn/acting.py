@@ -7,7 +7,7 @@ import numpy as np
 
 from rlterm.agents.deep.dqn.algorithm import Learner, update
 from rlterm.agents.deep.dqn.replay import GOES_ON, LIFE_LOST, TERMINATED, TRUNCATED
-from rlterm.agents.exploration import EpsilonGreedy
+from rlterm.agents.exploration import EpsilonGreedy, maximum
 from rlterm.core.arrays import Array
 from rlterm.core.compiled import kernel
 from rlterm.core.tape import BY_USER, EPSILON, EXPLORING, NO_ACTION, Tape
@@ -62,7 +62,7 @@ def choose(behaviour: Behaviour, learner: Learner, tape: Tape, forced: int) -> N
         if copy == 0 and forced != NO_ACTION:
             pick, now.choice = forced, BY_USER
         behaviour.picks[copy], behaviour.actions[copy] = pick, learner.choices[pick]
-    now.action = behaviour.actions[0]
+    now.action, learner.wrote.value = behaviour.actions[0], maximum(behaviour.values[0])
     tape.plot(EPSILON, now.epsilon)
 
 

@@ -27,8 +27,19 @@ from rlterm.networks.program import Passes
 OWN_CURVES = "loss", "mean Q"
 LOSS, MEAN_Q = range(len(CURVES), len(CURVES) + len(OWN_CURVES))
 
-# What an update writes of its sample with the largest error, before that sample's rewards.
-COLUMNS = "update", "sample_action", "sample_steps", "sample_ended", "gap", "target", "loss", "batch_loss", "mean_q"
+# The first copy's max Q(s,·), and what an update writes of its sample with the largest error. Its rewards follow.
+COLUMNS = (
+    "value",
+    "update",
+    "sample_action",
+    "sample_steps",
+    "sample_ended",
+    "gap",
+    "target",
+    "loss",
+    "batch_loss",
+    "mean_q",
+)
 FACTS = "updates", "gathered", "largest_reward", "largest_value"  # `gathered` counts steps since replay was empty
 
 
