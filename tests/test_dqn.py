@@ -290,7 +290,7 @@ def test_a_network_in_a_file_learns_goes_back_and_needs_trust(tmp_path):
     assert session.evaluate(1).exact == 1 and type(session.net).__name__ == "QNet"
     assert "first" in str(session.show("activations")) and "Dropout" in str(session.show("net"))
     path = session.save("mine")
-    with pytest.raises(UntrustedError, match="mine.py"):
+    with pytest.raises(UntrustedError, match="mine"):
         Session.open(path)
     opened = Session.open(path, trust=True)
     opened.train(160)

@@ -22,7 +22,8 @@ def explanation(task: Task, row: Row) -> Explanation:
     numbers = " + ".join(terms)
     if step["gap"]:
         rule, numbers = f"{rule} − gap", f"{numbers} − {term(step['gap'])}"
-    rule = f"Replayed: Q(s,{task.actions.label(int(step['sample_action']))}) ← {rule}{', the end' if step['sample_ended'] else ''}"
+    ending = ", the end" if step["sample_ended"] else ""
+    rule = f"Replayed: Q(s,{task.actions.label(int(step['sample_action']))}) ← {rule}{ending}"
     notes = [
         f"s is from replay, not now: the worst sample of update {step['update']:,.0f}",
         f"Q {number(update.before, 4)} → {number(update.after, 4)}, loss {number(step['loss'])}",
