@@ -34,7 +34,7 @@ _MOST_ONE_HOT = 1024
 class CustomTask(Task):
     """The real env is stepped, unless it provably does nothing but sample its table `P`."""
 
-    own_arguments = ("observe_as", "compiled")
+    own_arguments = ("observe_as", "compiled", "check_model")
     constants = ()
     known: Task | None = None  # the task of the Gymnasium class that the env inherits from
     _discrete: "CustomTask | None" = None  # the task that this one is `as_vector` of
@@ -44,6 +44,7 @@ class CustomTask(Task):
         super().__init__(name, spec, args)
         self._reading = find(str(args["observe_as"]), READINGS, "env.observe_as") if "observe_as" in args else ""
         self._may_compile = checked("env.compiled", args.get("compiled", True), bool, Rule(""))
+        self._checks_model = checked("env.check_model", args.get("check_model", True), bool, Rule(""))
         self._notices: list[str] = []
         withheld = {*self.own_arguments, "max_episode_steps"} - parameters_of(spec).keys()
         given = {key: value for key, value in args.items() if key not in withheld}
@@ -64,7 +65,7 @@ class CustomTask(Task):
                 )
         self._limit_is_assumed = not (asked or limits)
         if self._limit_is_assumed:  # an attribute may mean something else, so it can only put the cut later
-            least = max([self.limit, *(count + 1 for count in counts if type(count) is int and count < 10**9)])
+            least = max([self.limit, *(count + 1 for count in counts if type(count) is int and count < 10**6)])
             self.limit = survey.LONGEST_EPISODE
             length = survey.episode_length(self._unsaved_world())
             self.limit = 2 * length if length >= least else least
@@ -163,7 +164,9 @@ class CustomTask(Task):
         try:
             world = self._unsaved_world()
             model = model_from_table(env.P, start_chances(world, self.states), len(self.actions))
-            if not only_samples_table(self.env):
+            if not self._checks_model:
+                self._model_notice = "Planners and exact figures use P unchecked, as env.check_model=false asks."
+            elif not only_samples_table(self.env):
                 check = ModelCheck(model, world, self.limit, self.describe)
                 self._limit_is_assumed &= check.limit == self.limit
                 self.limit = check.limit
@@ -186,7 +189,7 @@ class CustomTask(Task):
     @cached_property
     def _shape(self) -> tuple[int, int] | None:
         states = self.observations
-        is_own = isinstance(states, States) and self.original is self
+        is_own = isinstance(states, States) and self.original is self and self._reading != "number"
         return layout.grid_shape(self.env.unwrapped, states) if is_own else None  # type: ignore[arg-type]
 
     @cached_property

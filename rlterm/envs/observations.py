@@ -12,7 +12,7 @@ from rlterm.core.arrays import Array
 from rlterm.core.errors import Error
 from rlterm.core.figures import Bars, Board, Figure, HeatMap, Note, Picture, Tone
 
-READINGS = ("state", "vector", "rgb")  # that `env.observe_as` can insist on
+READINGS = ("state", "number", "vector", "rgb")  # that `env.observe_as` can insist on; a number is on no grid
 MAX_STATES = 2**20  # integers with more combinations than this are a vector
 _SMALLEST_PICTURE = 32  # pixels a side. On a smaller board each cell counts, so none may be blurred or greyed.
 _NUMERIC = spaces.Box | spaces.Discrete | spaces.MultiDiscrete | spaces.MultiBinary

@@ -1,14 +1,13 @@
 """Format 1's environments: how their observations were read and scaled, and the state of their worlds."""
 
-from collections.abc import Mapping
 from typing import Any
 
 import numpy as np
 from gymnasium import spaces
 
-from rlterm.core.arrays import Array, State
-from rlterm.core.freeze import from_bytes, thaw
-from rlterm.core.usercode import own_classes
+from rlterm.agents.base import Agent
+from rlterm.core.arrays import Array, State, nested, part
+from rlterm.core.freeze import from_bytes
 from rlterm.envs.book.blackjack import SHAPE, Blackjack
 from rlterm.envs.control import CartPole
 from rlterm.envs.custom import CustomTask
@@ -16,17 +15,38 @@ from rlterm.envs.gym_world import GymWorld, ReplayedWorld
 from rlterm.envs.inspection import layers
 from rlterm.envs.registry import make_task
 from rlterm.envs.task import Task
+from rlterm.session.format1.frozen import own_classes, thaw, thaw_generators
+from rlterm.store.manifest import Manifest
 
 
-def env_args(name: str, saved: Mapping[str, Any]) -> dict[str, Any]:
-    """The saved arguments, with `observe_as` where observations would now be read in another way."""
-    args = {key: value for key, value in saved.items() if value or key != "max_episode_steps"}
-    task = make_task(name, args)
-    if not isinstance(task, CustomTask):
-        return args
-    reading = _old_reading(task.observation_space)
-    is_same = task.observations.kind == reading and task.as_vector() is task and not task.observations.notices()
-    return args if is_same else args | {"observe_as": reading}
+def prepare(manifest: Manifest) -> None:
+    """Add the env settings under which the env is read as it was then."""
+    args = {key: value for key, value in manifest["env_args"].items() if value or key != "max_episode_steps"}
+    task, settings = make_task(manifest["env"], args), manifest["settings"]
+    if isinstance(task, CustomTask):
+        reading, observations = _old_reading(task.observation_space), task.observations
+        if observations.kind != reading or task.as_vector() is not task or observations.notices():
+            args["observe_as"] = reading
+        if reading == "state" and settings.get("features", "one-hot") != "one-hot" and task.grid(0):
+            args["observe_as"] = "number"  # or its features would be of a row and a column
+        if task.model is None and (manifest["algo"].endswith("-iteration") or settings.get("policy") == "optimal"):
+            args["check_model"] = False
+    manifest["env_args"] = args
+
+
+def env_args(name: str, saved: dict[str, Any]) -> dict[str, Any]:
+    manifest: Any = {"env": name, "env_args": saved, "algo": "", "settings": {}}
+    prepare(manifest)
+    return manifest["env_args"]  # type: ignore[no-any-return]
+
+
+def convert(arrays: State, agent: Agent) -> None:
+    if (saved := part("world", arrays)) and "console" not in saved:
+        for name in nested("world", saved):
+            del arrays[name]
+        arrays |= nested("world", world_state(agent.task, saved, agent.seed))
+    for name, old in nested("episode", part("episode", arrays)).items():  # an env's own time limit now counts
+        arrays[name] = np.resize(old, (agent.task.limit, *old.shape[1:]))
 
 
 def _old_reading(space: Any) -> str:
@@ -63,13 +83,7 @@ def world_state(task: Task, saved: State, seed: int) -> State:
         fields = thaw(frozen, classes, vars(layer))
         vars(layer).update({key: value for key, value in fields.items() if not task.is_constant(layer, key)})
     if old["random"]:
-        python, numpy = thaw(old["random"], {})
-        generators = {
-            "python": np.array(python[1], np.uint32),
-            "numpy": np.append(numpy["state"]["key"], np.uint32(numpy["state"]["pos"])),
-            "spare_normals": np.array([np.inf if python[2] is None else python[2], np.inf]),
-        }
-        world.memory.generators.restore(world.memory.generators.state() | generators)
+        thaw_generators(old["random"], world.memory.generators)
     state = world.state()
     state["counters"][0] = elapsed
     return state | {"observation": task.encode(saved["observation"]) if task.gives_pixels else saved["observation"]}
