@@ -15,6 +15,7 @@ from types import FrameType
 from rlterm.commands.viewer import Viewer
 from rlterm.core.compiled import clock
 from rlterm.core.version import VERSION
+from rlterm.host import compile_ahead
 from rlterm.host.client import Client
 from rlterm.host.listener import Listener
 from rlterm.link import wire
@@ -72,6 +73,8 @@ class Switchboard:
                     if self.finished:
                         return
                     client.viewer.kind, client.attached = request["kind"], True
+                if request["kind"] != "script":
+                    threading.Thread(target=compile_ahead.start, daemon=True).start()
             about = {"version": VERSION, "protocol": wire.PROTOCOL, "pid": os.getpid(), "status": self.status}
             client.send({"id": request["id"], "refusal": self.refusal, **about})
             return
