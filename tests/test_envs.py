@@ -121,7 +121,7 @@ def test_the_pendulum_is_gymnasiums_transition_by_transition():
     [
         "SFFF\nFHFH\nFFFH\nHFFG\n",
         "\ufeffSFFF\r\nFHFH\r\nFFFH\r\nHFFG",
-        "# lab 2\nsfff  # the start\nfhfh\nfffh\nhffg\n",
+        "#########\n# lab 2\nsfff  # the start\nfhfh\nfffh\nhffg\n",
         "\n  S F F F \n  F H F H\n\n  F F F H\n  H F F G\n\n",
         "S,F,F,F\nF,H,F,H\nF,F,F,H\nH,F,F,G\n,,,\n",
         "sep=;\nS;F;F;F\nF;H;F;H\nF;F;F;H\nH;F;F;G\n",
@@ -151,6 +151,7 @@ def test_a_map_as_typed_is_the_standard_lake(text):
         (b"# nothing\n", "empty"),
         (b"SF#F\nFF#G", "line 1 has a # among its cells"),
         (b"S F F\n# F G\nF F G", "line 2 has a # among its cells"),
+        (b"SFF\n###\nFFG", "line 2 has a # among its cells"),
         (b"SFG#\nFFF#", "line 1 has a # among its cells"),
         ("SG".encode("utf-16"), "not UTF-8"),
         (b"SG" + b"F" * 3000, "at most 2048"),

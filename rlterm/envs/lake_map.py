@@ -19,6 +19,7 @@ def read_map(file: object) -> list[str]:
 
 def parse_map(lines: Iterable[str]) -> list[str]:
     """Rows of S, F, H and G. Letter case, separators, comments and Python's list syntax do not matter."""
+    lines = list(lines)
     typed = maps.numbered_rows(_without_comment(line, number) for number, line in enumerate(lines, 1))
     rows = [(number, text.translate(_SEPARATORS)) for number, text in typed]
     for number, row in rows:
@@ -26,6 +27,9 @@ def parse_map(lines: Iterable[str]) -> list[str]:
         if wrong := re.search(r"[^SFHGsfhg]", row):
             maps.refuse_cell(number, wrong.start(), wrong[0], _ALLOWED)
     maps.require_rectangle(rows)
+    for number, line in enumerate(lines, 1):
+        if re.sub(r"[^\w#]", "", line) == "#" * len(rows[0][1]):
+            raise _wall(number)
     lake = [row.upper() for _, row in rows]
     for letter, meaning in (("S", "start"), ("G", "goal")):
         if not any(letter in row for row in lake):
@@ -38,8 +42,12 @@ def _without_comment(line: str, number: int) -> str:
     before, mark, after = line.partition("#")
     is_cell = re.fullmatch(r"[#SFHG]*|[#sfhg]*", re.sub(r"[^\w#]", "", after))
     if mark and is_cell and re.search(r"\w", line):
-        raise Error(f"line {number} has a # among its cells, and a lake has no walls. Use H, or the env gridworld.")
+        raise _wall(number)
     return before
+
+
+def _wall(line: int) -> Error:
+    return Error(f"line {line} has a # among its cells, and a lake has no walls. Use H, or the env gridworld.")
 
 
 def random_map(size: int, holes: float, seed: int) -> list[str]:
