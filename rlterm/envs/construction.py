@@ -105,7 +105,7 @@ class Factory:
 class SpareCopy(gym.Wrapper[Any, Any, Any, Any]):
     def __init__(self, env: Env, variables: Memory) -> None:
         super().__init__(env)
-        self._claim = lambda: variables.claim()  # a function, which a deep copy of the env shares
+        self._claim: Callable[[], None] = lambda: variables.claim()  # a deep copy of the env shares a function
 
     def reset(self, **options: Any) -> Any:
         self._claim()

@@ -106,7 +106,7 @@ class GymWorld:
         self._ending, self._cells = ending.data, self.observation.data  # quicker to write one number to
         # Kernels hold only the addresses of these.
         self._callbacks = self._begin, (lambda _: self._advance(vector)) if len(vector) else self._advance
-        proxy = GymProxy(self.observation, ending, *map(callback, self._callbacks))  # type: ignore[arg-type]
+        proxy = GymProxy(self.observation, ending, *map(callback, self._callbacks))
         self._proxy = ContinuousGymProxy(self.observation, vector, proxy) if len(vector) else proxy
 
     def _own_globals(self) -> contextlib.AbstractContextManager[None]:
