@@ -2,6 +2,7 @@
 
 import copy
 import threading
+from pathlib import Path
 
 import numpy as np
 import pytest
@@ -28,17 +29,40 @@ def rounds(envs, actions, threads=1):
         return [[array.tolist() for array in envs.step(each)] for each in actions]
 
 
-@pytest.mark.parametrize("name", ["cartpole", "blackjack"])
+WALK = """
+import gymnasium as gym
+
+position = 4
+
+
+class Walk(gym.Env):
+    observation_space, action_space = gym.spaces.Discrete(9), gym.spaces.Discrete(2)
+
+    def reset(self, seed=None, options=None):
+        global position
+        position = 4
+        return position, {}
+
+    def step(self, action):
+        global position
+        position += 2 * action - 1
+        return position, float(position == 8), position in (0, 8), False, {}
+"""
+
+
+@pytest.mark.parametrize("name", ["cartpole", "pendulum", "tiger", "MountainCarContinuous-v0", "walk.py"])
 def test_copies_step_as_single_worlds_do_and_carry_on_from_a_saved_state(name):
+    Path("walk.py").write_text(WALK)  # whose copies would share one position, if they did not take turns
     task = make_task(name, {"max_episode_steps": 12})
     envs, worlds = vector_env(task, 3, 5), [task.world(derive(5, f"copy {i}")) for i in range(3)]
     actions, endings = np.random.default_rng(0).integers(2, size=(60, 3)), 0
+    actions = actions[..., None] - 0.3 if task.continuous else actions
     for each in actions:
         assert np.array_equal(envs.outcome.observations, [world.observation for world in worlds])
         with envs.running():
             one_round(envs.batch, each)
         for i, world in enumerate(worlds):
-            step = world.step(int(each[i]))
+            step = world.step(each[i] if task.continuous else int(each[i]))
             assert step == tuple(column[i] for column in envs.outcome[:3])
             assert np.array_equal(envs.outcome.reached[i], world.observation)
             if any(step[1:]):
@@ -51,7 +75,7 @@ def test_copies_step_as_single_worlds_do_and_carry_on_from_a_saved_state(name):
     assert rounds(other, actions) == rounds(envs, actions)
 
 
-@pytest.mark.parametrize("name", ["cartpole", "blackjack", "pong"])
+@pytest.mark.parametrize("name", ["cartpole", "tiger", "pong"])
 def test_a_copy_that_is_not_active_stands_still(name):
     envs = vector_env(make_task(name, {}), 2, 0, resize=RESIZE)
     envs.active[0], before = False, copy.deepcopy(envs.states())

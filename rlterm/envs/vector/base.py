@@ -72,9 +72,16 @@ class VectorEnv(ABC):
     def restore(self, state: State) -> None:
         self.restore_each([part(str(i), state) for i in range(len(self))])
 
-    def obstacle(self) -> str:
-        """Why the state cannot be saved, or nothing if it can."""
+    def why_inexact(self) -> str:
+        """Why restoring this moment would not be exact, or nothing if it would."""
         return ""
+
+    def why_restarted(self) -> str:
+        """Why the latest `restore` began new episodes, if it did."""
+        return ""
+
+    def obstacle(self) -> str:
+        return self.why_inexact()
 
     def close(self) -> None:  # noqa: B027
         """End any other threads. `running` starts them again."""

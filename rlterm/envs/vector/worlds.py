@@ -1,8 +1,7 @@
 """Copies of a compiled simulator, or of a Gymnasium env. One thread steps them, so `send` does all the work."""
 
-import contextlib
 import itertools
-from collections.abc import Iterator
+from contextlib import AbstractContextManager
 from typing import Any, NamedTuple
 
 import numpy as np
@@ -95,19 +94,18 @@ class GymVectorEnv(WorldVectorEnv):
         discrete = isinstance(space, spaces.Discrete)
         actions: Array = np.zeros(count, np.int64) if discrete else np.zeros((count, spaces.flatdim(space)))
         self._on_step = self._step_each
+        self._take_turns = task.saving.changes_variables  # at those of the env's module and class
         self.batch = GymBatch(actions, callback(self._on_step), self.active, self.outcome)
 
-    @contextlib.contextmanager
-    def running(self, threads: int = 1) -> Iterator[None]:
-        with contextlib.ExitStack() as stack:
-            for world in self.worlds:
-                stack.enter_context(world.running())
-            yield
+    def running(self, threads: int = 1) -> AbstractContextManager[object]:
+        return self.worlds[0].running(alongside=self.worlds[1:])  # type: ignore[no-any-return]
 
     def _step_each(self, _argument: int) -> float:
         rewards, terminated, truncated, _, _, reached, observations = self.outcome
         actions: Any = self.batch.actions.tolist() if self.batch.actions.ndim == 1 else self.batch.actions
         for i, world in itertools.compress(enumerate(self.worlds), self.active.tolist()):
+            if self._take_turns:
+                world.memory.claim()
             rewards[i], terminated[i], truncated[i] = step = world.step(actions[i])
             reached[i] = observations[i] = world.observation
             if step[1] or step[2]:
@@ -118,5 +116,8 @@ class GymVectorEnv(WorldVectorEnv):
     def scene(self) -> Figure:
         return self.task.scene(self.worlds[0].observation.copy(), self.worlds[0].env)
 
-    def obstacle(self) -> str:
-        return self.worlds[0].obstacle()  # type: ignore[no-any-return]
+    def why_inexact(self) -> str:
+        return str(self.worlds[0].why_inexact())
+
+    def why_restarted(self) -> str:
+        return max(str(world.why_restarted) for world in self.worlds)
