@@ -69,8 +69,9 @@ def test_a_restored_emulator_has_the_same_future(name):
     for i, actions in enumerate(np.random.default_rng(0).integers(len(task.actions), size=(6, 35)).tolist()):
         second.reset() if i % 2 else play(second, actions)  # Q*bert's resets end in the middle of a frame
         second.restore(first.state())
-        assert play(first, actions) == play(second, actions)
         assert_same(first.state(), second.state())
+        assert play(first, actions) == play(second, actions)
+    assert_same(first.state(), second.state())
 
 
 @pytest.mark.parametrize("place", [-4, -8, -52])
@@ -136,7 +137,7 @@ def test_a_dead_helper_is_an_error():
 def test_a_busy_helper_dies_with_its_parent():
     script = (
         "import os, threading; from rlterm.core.worker import Helper; h = Helper(threading.Event); h.call('is_set');"
-        "h.send('wait'); print(h.pid, flush=True); os.kill(os.getpid(), 9)"
+        "print(h.pid, flush=True); threading.Timer(0.2, os.kill, (os.getpid(), 9)).start(); h.call('wait')"
     )
     pid = int(subprocess.run([sys.executable, "-c", script], capture_output=True, timeout=60).stdout)
     eventually(lambda: not psutil.pid_exists(pid) or psutil.Process(pid).status() == psutil.STATUS_ZOMBIE)

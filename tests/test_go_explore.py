@@ -8,8 +8,8 @@ import psutil
 import pytest
 
 from rlterm import Error, Session
-from rlterm.agents.search.go_explore.archive import Archive, Trajectory, Visit
-from rlterm.agents.search.go_explore.explorer import shrink, unpack
+from rlterm.agents.search.go_explore.archive import ENDED, Archive, Trajectory, Visit
+from rlterm.agents.search.go_explore.explorer import Explorer, ExplorerSpec, shrink, unpack
 from rlterm.core.random import generator
 from tests.support import assert_same
 
@@ -33,6 +33,18 @@ def test_a_cell_keeps_the_higher_score_and_then_the_shorter_route():
     assert (archive.route(1), archive.route(2)) == ([1], [1, 5])
     assert archive.update(explored([6, 6, 6], (7, 100, 5)), archive.cells["tip"][2], 2) == (0, 1)
     assert archive.route(archive.best_cell()) == [1, 5, 6, 6, 6]
+    assert archive.cells["seen"].tolist() == [0, 1, 2]  # a higher score makes a cell as good as unseen
+
+
+def test_the_last_moves_before_a_lost_life_are_not_kept():
+    session = Session("montezuma", "go-explore", workers=1)
+    phase, how = session.agent.phase, ExplorerSpec(100, 0.9, True, 160, 128, 0)
+    start, explorer = phase.archive.select(1, phase.rng), Explorer(phase.game)
+    fatal = [each for seed in range(8) if (each := explorer.explore(start._replace(seed=seed), how, seed)).ended]
+    assert len(fatal) > 2
+    for trajectory in fatal:
+        *kept, end = trajectory.visits
+        assert end.key == ENDED and all(visit.length < end.length - 8 for visit in kept)
 
 
 def test_a_region_is_chosen_by_its_rank_size_and_starts():
@@ -71,9 +83,9 @@ def test_routes_lead_to_their_cells_in_gymnasium(env, cells):
     assert ("game knowledge" in str(session.show("archive"))) == (cells == "ram")
 
 
-@pytest.mark.parametrize("game", ["pong", "skiing", "qbert"])
+@pytest.mark.parametrize("game", ["pong", "skiing", "assault"])
 def test_every_episode_of_evaluate_gives_the_score_that_was_found(game):
-    """Pong and Skiing lose points while the player stands still, and Q*bert starts differently after a reset."""
+    """Pong and Skiing lose points while the player stands still, and Assault starts differently after a plain reset."""
     session = Session(game, "go-explore", workers=1)
     session.train(steps=40)
     assert session.evaluate(3).returns == [found(session)] * 3

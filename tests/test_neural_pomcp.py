@@ -34,6 +34,12 @@ def test_the_search_runs_the_same_network_as_torch():
     assert priors == pytest.approx(0.95 * outputs[1:].softmax(0).numpy() + 0.05 * allowed / allowed.sum(), abs=1e-5)
 
 
+def test_the_bonus_is_pucts():
+    records = Session("rocksample", "neural-pomcp", simulations=100, exploration=7).step(60)
+    expected = [7 * each.prior * np.sqrt(each.simulation) / each.tries for each in records]
+    assert [each.bonus for each in records] == pytest.approx(expected)
+
+
 def test_the_loss_and_its_gradient_are_torchs():
     agent = Session("rocksample", "neural-pomcp").agent
     belief, policy = agent.planner.belief, torch.rand(13).softmax(0) * 0.9
@@ -103,6 +109,15 @@ def test_the_particles_follow_a_sticky_game_from_its_frames_alone():
             truth = game.unwrapped.ale.getRAM()
             assert any(np.array_equal(belief.ram(each), truth) for each in belief.particles)
     assert not belief.update_belief(0, np.zeros((210, 160, 3), np.uint8))
+
+
+def test_particles_that_look_alike_are_weighed_by_the_chance_that_the_action_stuck():
+    session = Session("montezuma", "neural-pomcp", **QUICK)
+    belief, emulator = session.agent.planner.belief, session.agent.world
+    up = session.task.actions.parse("up")  # which moves nothing at the start
+    emulator.game.press_after(up, 0)
+    assert belief.update_belief(up, emulator.observation)
+    assert sum(each.weight for each in belief.particles if each.held != up) == pytest.approx(0.25**4)
 
 
 def test_montezuma_is_explored_then_learned_then_played():

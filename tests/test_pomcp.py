@@ -122,6 +122,19 @@ def test_a_simulated_return_is_discounted_along_the_path_and_the_rollout():
     assert [record.simulated_return for record in records] == pytest.approx([-(1 - 0.8**9) / 0.2] * 200)
 
 
+def test_the_search_goes_below_a_node_only_once_it_has_been_valued_often_enough():
+    deaf = Session("tiger", "pomcp", env_args={"accuracy": 0.5}, simulations=300, patience=10)
+    depths = [record.depth for record in deaf.step(40)]  # listening leads to one of two nodes
+    assert depths[:10] == [1] * 10 and depths.count(1) == 20
+
+
+def test_the_nth_try_of_each_action_meets_the_same_particle():
+    session = Session("tiger", "pomcp", simulations=10**4, depth=1, preferred=False, exploration=10**6)
+    records = session.step(90)
+    left, right = ([each.simulated_return for each in records if each.tried == door] for door in (1, 2))
+    assert set(left) == {10, -100} and np.add(left, right).tolist() == [-90] * 30
+
+
 def test_evaluation_is_discounted():
     listener = Session("tiger", "pomcp", env_args={"accuracy": 0.5, "max_episode_steps": 10}, simulations=4)
     assert listener.evaluate(2).mean == pytest.approx(-(1 - 0.95**10) / 0.05)

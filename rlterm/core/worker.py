@@ -1,4 +1,4 @@
-"""An object in a helper process, for work that holds the GIL, behind the same two calls as one kept here."""
+"""Objects in helper processes, for work that holds the GIL."""
 
 import contextlib
 import os
@@ -7,7 +7,6 @@ import subprocess
 import sys
 import threading
 import weakref
-from collections import deque
 from collections.abc import Callable
 from concurrent.futures import Future, ThreadPoolExecutor
 from multiprocessing.connection import Connection
@@ -16,43 +15,14 @@ from typing import Any
 from rlterm.core.errors import Error
 
 
-def cores() -> int:
-    """How many cores this process may use."""
-    return len(os.sched_getaffinity(0)) if hasattr(os, "sched_getaffinity") else os.cpu_count() or 1
-
-
 class HelperDiedError(Error):
     pass
 
 
-class Worker:
-    """`make(*args)`, whose methods are called with `send` and answer, in order, to `receive`.
+class Helper:
+    """`make(*args)` in a process of its own, which ends when this object or this process does.
 
-    This one lives in the caller's process and does the work in `receive`.
-    """
-
-    def __init__(self, make: Callable[..., object], *args: object) -> None:
-        self._target, self._calls = make(*args), deque[tuple[str, tuple[object, ...]]]()
-
-    def send(self, method: str, *args: object) -> None:
-        self._calls.append((method, args))
-
-    def receive(self) -> Any:
-        method, args = self._calls.popleft()
-        return getattr(self._target, method)(*args)
-
-    def call(self, method: str, *args: object) -> Any:
-        self.send(method, *args)
-        return self.receive()
-
-    def close(self) -> None:
-        pass
-
-
-class Helper(Worker):
-    """A worker in its own process, which ends when this object or this process does.
-
-    `make` must be importable by name. Keep one call in flight: two large ones could block each other.
+    `make` must be importable by name.
     """
 
     def __init__(self, make: Callable[..., object], *args: object) -> None:
@@ -67,24 +37,18 @@ class Helper(Worker):
                 start_new_session=True,  # out of reach of Ctrl-C
             )
         self.pid, self._line = process.pid, Connection(ours.detach())
-        self._end = weakref.finalize(self, _end, process, self._line)
+        self.close = weakref.finalize(self, _end, process, self._line)
         self._line.send((make, args))
 
-    def send(self, method: str, *args: object) -> None:
-        with contextlib.suppress(OSError):  # `receive` will say so
-            self._line.send((method, args))
-
-    def receive(self) -> Any:
+    def call(self, method: str, *args: object) -> Any:
         try:
+            self._line.send((method, args))
             answer = self._line.recv()
         except (EOFError, OSError):
             raise HelperDiedError("a helper process has died, perhaps killed for want of memory.") from None
         if isinstance(answer, Exception):
             raise answer
         return answer
-
-    def close(self) -> None:
-        self._end()
 
 
 class WorkerPool:

@@ -67,10 +67,6 @@ def buttons_of(env: Any) -> tuple[int, ...]:
     return tuple(action.value for action in env._action_set)
 
 
-def _memory(address: int, size: int) -> Array:
-    return np.ctypeslib.as_array((ctypes.c_uint8 * size).from_address(address))
-
-
 def _follow(address: int, *offsets: int) -> int:
     for offset in offsets:
         address = ctypes.c_size_t.from_address(address + offset).value
@@ -92,14 +88,19 @@ class Console:
             self.ale.setDifficulty(difficulty)
 
         self.address = id(self.ale) + ctypes.c_int32.from_address(id(self.ale) + 16).value  # as nanobind lays it out
-        self._tia = _memory(_follow(self.address, *_TO_TIA) - 0x10, _TIA.itemsize).view(_TIA)[0]
+        self._tia = self._memory(_follow(self.address, *_TO_TIA) - 0x10, _TIA.itemsize).view(_TIA)[0]
         if self._tia["class"] != address_of(_LIBRARY, "_ZTVN3ale6stella3TIAE") + 16:
             raise Error("this build of ale-py is not laid out as its releases are. Install one of those.")
         height, width = self.ale.getScreenDims()
-        self.screen = _memory(_follow(_screen_of(self.address), 8), height * width).reshape(height, width)
-        self._buffers = {start: _memory(start, _BUFFER_SIZE) for start in self._tia["buffers"].tolist()}
+        self.screen = self._memory(_follow(_screen_of(self.address), 8), height * width).reshape(height, width)
+        self._buffers = {start: self._memory(start, _BUFFER_SIZE) for start in self._tia["buffers"].tolist()}
         way, offset, size = _UNSAVED.get(game, (_TO_SCORER, 0, 0))
-        self._unsaved = _memory(_follow(self.address, *way) + offset, size)
+        self._unsaved = self._memory(_follow(self.address, *way) + offset, size)
+
+    def _memory(self, address: int, size: int) -> Array:
+        cells: Any = (ctypes.c_uint8 * size).from_address(address)
+        cells.owner = self.ale  # so that the memory lasts as long as any view of it
+        return np.ctypeslib.as_array(cells)
 
     def palette(self) -> Array:
         """The red, green and blue of each value that `screen` can hold."""

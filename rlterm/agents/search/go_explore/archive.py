@@ -89,7 +89,14 @@ def split(state: State, count: int) -> list[bytes]:
     return [data[start:end] for start, end in itertools.pairwise([0, *ends])]
 
 
-class Choice(NamedTuple):
+class Selection(NamedTuple):
+    """A cell to explore from, as it stood when it was selected, with the terms of that choice."""
+
+    console: bytes
+    score: float
+    length: int
+    seed: int  # of the exploration
+    tip: int
     cell: int
     seen: int
     region_chance: float
@@ -109,7 +116,7 @@ class Archive:
         self._places, self._region_places = dict[int, int](), dict[int, int]()
         self._keep(first, NO_MOVE)
 
-    def select(self, greed: float, rng: Random) -> Choice:
+    def select(self, greed: float, rng: Random) -> Selection:
         """A region with a high score and few starts, and then one of its cells that has seldom been seen."""
         cells, regions = self.cells, self.regions
         rarity = (cells["key"] != ENDED) / (1 + cells["seen"])
@@ -119,10 +126,12 @@ class Archive:
         drawn, region_chance = _draw(need * greed ** -better_scores.astype(float), rng)
         members = np.flatnonzero(cells["region"] == inhabited[drawn])
         member, cell_chance = _draw(rarity[members], rng)
-        choice = Choice(cell := int(members[member]), int(cells["seen"][cell]), region_chance, cell_chance)
+        cell = int(members[member])
+        score, length, tip, seen = (cells[name][cell].item() for name in ("score", "length", "tip", "seen"))
         cells["seen"][cell] += 1
         regions["starts"][inhabited[drawn]] += 1
-        return choice
+        console, seed = self.consoles[cell], rng.below(2**53)
+        return Selection(console, score, length, seed, tip, cell, seen, region_chance, cell_chance)
 
     def update(self, trajectory: Trajectory, tip: int, length: int) -> tuple[int, int]:
         """Take in an exploration that extended a route. Returns how many cells were new, and how many bettered."""

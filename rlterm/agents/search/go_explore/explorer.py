@@ -7,7 +7,7 @@ from typing import NamedTuple
 import numpy as np
 from xxhash import xxh3_64_intdigest
 
-from rlterm.agents.search.go_explore.archive import ENDED, Trajectory, Visit
+from rlterm.agents.search.go_explore.archive import ENDED, Selection, Trajectory, Visit
 from rlterm.core.arrays import Array
 from rlterm.core.compiled import kernel
 from rlterm.core.errors import DamagedError
@@ -28,13 +28,6 @@ class ExplorerSpec(NamedTuple):
     columns: int
     rows: int
     shades: int
-
-
-class Start(NamedTuple):
-    console: bytes
-    score: float
-    length: int
-    seed: int
 
 
 @kernel
@@ -67,7 +60,7 @@ def unpack(console: bytes) -> Array:
 
 
 class Explorer:
-    """Lives in a worker. What an exploration adds to the archive depends on its `Start` alone."""
+    """Lives in a worker. What an exploration adds to the archive depends on its `Selection` alone."""
 
     def __init__(self, spec: EmulatorSpec) -> None:
         self.emulator = Emulator(spec)
@@ -94,7 +87,7 @@ class Explorer:
         room = montezuma.room(ram) if self.emulator.spec.game == montezuma.GAME else 0
         return Visit(key, score, length, room, region, pack(self.emulator))
 
-    def explore(self, start: Start, how: ExplorerSpec, era: int) -> Trajectory:
+    def explore(self, start: Selection, how: ExplorerSpec, era: int) -> Trajectory:
         """A new `era` means that the archive has been replaced."""
         if era != self._era:
             self._reported, self._era = {}, era

@@ -6,12 +6,11 @@ So any number of workers can explore in between, and the result is the same.
 
 from collections import deque
 from concurrent.futures import Future
-from typing import NamedTuple
 
 import numpy as np
 
-from rlterm.agents.search.go_explore.archive import AHEAD, NO_MOVE, Archive, Trajectory, joined, split
-from rlterm.agents.search.go_explore.explorer import Explorer, ExplorerSpec, Start
+from rlterm.agents.search.go_explore.archive import AHEAD, NO_MOVE, Archive, Selection, Trajectory, joined, split
+from rlterm.agents.search.go_explore.explorer import Explorer, ExplorerSpec
 from rlterm.core.arrays import State, fill, nested, part, require_indices
 from rlterm.core.errors import require
 from rlterm.core.figures import Explanation
@@ -26,20 +25,6 @@ COLUMNS = ("cell", "cell_score", "seen", "region_chance", "cell_chance", "moves"
 _FIRST_KEY = -2
 
 
-class Plan(NamedTuple):
-    """A selected cell as it stood then, with the terms of the choice."""
-
-    console: bytes
-    score: float
-    length: int
-    seed: int
-    tip: int
-    cell: int
-    seen: int
-    region_chance: float
-    cell_chance: float
-
-
 class ExplorationPhase:
     def __init__(self, game: EmulatorSpec, seed: int) -> None:
         self.game, self.rng, self._explorer = game, generator(seed, "expedition"), Explorer(game)
@@ -47,35 +32,29 @@ class ExplorationPhase:
         first = self._explorer.visit(_FIRST_KEY, _FIRST_KEY, 0.0, 0, emulator.ale.getRAM())
         self.archive = Archive(first, len(game.stepping.buttons))
         self.screen = emulator.observation  # where the latest exploration ended
-        self._plans, self._era = deque[Plan](), 0
+        self._plans, self._era = deque[Selection](), 0
         self._pool: WorkerPool | None = None
         self._running = deque[Future[Trajectory]]()  # for the first of the plans
 
     def step(self, how: ExplorerSpec, greed: float, workers: int) -> tuple[Trajectory, tuple[float, ...]]:
         """One exploration, and its `COLUMNS`."""
         while len(self._plans) < AHEAD:
-            self._plans.append(self._select(greed))
+            self._plans.append(self.archive.select(greed, self.rng))
         trajectory = self._explore(how, workers or min(cores(), AHEAD))
         plan, self.screen[:] = self._plans.popleft(), trajectory.screen
         new, bettered = self.archive.update(trajectory, plan.tip, plan.length)
         choice = plan.cell, plan.score, plan.seen, plan.region_chance, plan.cell_chance
         return trajectory, (*choice, len(trajectory.actions), trajectory.ended, new, bettered, self.archive.cells.size)
 
-    def _select(self, greed: float) -> Plan:
-        archive = self.archive
-        choice = archive.select(greed, self.rng)
-        score, length, tip = (archive.cells[name][choice.cell].item() for name in ("score", "length", "tip"))
-        return Plan(archive.consoles[choice.cell], score, length, self.rng.below(2**53), tip, *choice)
-
     def _explore(self, how: ExplorerSpec, workers: int) -> Trajectory:
         """From the oldest plan."""
         if self._pool and self._pool.size != workers:
             self.close()
         if workers == 1:
-            return self._explorer.explore(Start(*self._plans[0][:4]), how, self._era)
+            return self._explorer.explore(self._plans[0], how, self._era)
         self._pool = self._pool or WorkerPool(workers, Explorer, self.game)
         for plan in list(self._plans)[len(self._running) :]:
-            self._running.append(self._pool.submit("explore", Start(*plan[:4]), how, self._era))
+            self._running.append(self._pool.submit("explore", plan, how, self._era))
         if error := self._running[0].exception():
             self.close()  # so that the next try starts from this plan again
             raise error
@@ -89,7 +68,7 @@ class ExplorationPhase:
         self._running.clear()
 
     def state(self) -> State:
-        terms = np.array([plan[1:] for plan in self._plans], float).reshape(-1, len(Plan._fields) - 1)
+        terms = np.array([plan[1:] for plan in self._plans], float).reshape(-1, len(Selection._fields) - 1)
         plans = {"terms": terms, **joined([plan.console for plan in self._plans])}
         own = {"screen": self.screen, "rng": self.rng.word}
         return {**own, **nested("archive", self.archive.state()), **nested("plans", plans)}
@@ -100,10 +79,10 @@ class ExplorationPhase:
             self._running.pop().cancel()
         fill({"screen": self.screen, "rng": self.rng.word}, state)
         self.archive.restore(part("archive", state))
-        terms, kinds = state["plans.terms"], list(Plan.__annotations__.values())
+        terms, kinds = state["plans.terms"], list(Selection.__annotations__.values())
         require(len(terms) <= AHEAD and np.isfinite(terms).all(), "a planned exploration")
         rows = zip(split(part("plans", state), len(terms)), *terms.T, strict=True)
-        self._plans = deque(Plan(*(kind(each) for kind, each in zip(kinds, row, strict=True))) for row in rows)
+        self._plans = deque(Selection(*(kind(each) for kind, each in zip(kinds, row, strict=True))) for row in rows)
         stops = self.game.stepping.limit, 2**53, self.archive.moves.size - NO_MOVE, self.archive.cells.size
         require_indices(terms[:, 1:5] - (0, 0, NO_MOVE, 0), stops, "a planned exploration")
 

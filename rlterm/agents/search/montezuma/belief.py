@@ -81,11 +81,8 @@ class EmulatorBelief:
                 self._load(particle)
                 emulator.game.press_after(action, delay)
                 pooled_or_not = (in_colour(frames[first:], emulator.palette) for first in range(len(frames)))
-                miss, held = (
-                    min(np.count_nonzero(each != observation) for each in pooled_or_not),
-                    int(emulator.now.held),
-                )
-                key = int(miss), emulator.ale.getRAM().tobytes(), held
+                miss = min(np.count_nonzero(each != observation) for each in pooled_or_not)
+                key = int(miss), emulator.ale.getRAM().tobytes(), (held := int(emulator.now.held))
                 weight = particle.weight * chance + (outcomes[key].weight if key in outcomes else 0)
                 outcomes[key] = Particle(emulator.console.save().tobytes(), held, weight)
         least = min(outcomes)[0]
