@@ -166,8 +166,6 @@ def test_a_bandit_pays_around_its_arms_in_the_world_and_in_the_env():
     for pull in (lambda: world.step(arms.argmax())[0], lambda: env.unwrapped.step(arms.argmax())[1]):
         rewards = np.array([pull() for _ in range(2000)])
         assert (rewards.mean(), rewards.std()) == pytest.approx((arms.max(), 1), abs=0.09)
-    world.step(arms.argmin())
-    assert bandit.optimal_pulls(world) == 2000
 
 
 def test_a_drifting_bandit_is_evaluated_on_the_arms_it_has_now():

@@ -8,7 +8,7 @@ import numpy as np
 from rlterm.core.arrays import Array, read_only
 from rlterm.core.compiled import compiled
 from rlterm.core.figures import Bars, Figure
-from rlterm.core.random import Random, derive
+from rlterm.core.random import Random
 from rlterm.core.settings import real, whole
 from rlterm.envs.actions import Actions
 from rlterm.envs.book.base import MAX_REWARD, Book, BookEnv, listed, normal
@@ -17,12 +17,11 @@ from rlterm.envs.task import Task
 from rlterm.envs.worlds import Env
 
 MAX_ARMS = 1000
-_OPTIMAL_PULLS, _VALUES = 1, 2  # places in the body
 
 
 @compiled
 class Arms(NamedTuple):
-    """The body is the state, the count of optimal pulls, and each arm's true value."""
+    """The body is the state, and then each arm's true value."""
 
     model: Model
     noise: float
@@ -32,13 +31,11 @@ class Arms(NamedTuple):
         body[0] = 0
 
     def move(self, body: Array, action: int, rng: Random) -> tuple[float, bool]:
-        value, optimal = body[_VALUES + action], True
-        for place in range(_VALUES, len(body)):
-            optimal &= value >= body[place]
-            if self.drift:
+        reward = body[1 + action] + self.noise * normal(rng)
+        if self.drift:
+            for place in range(1, len(body)):
                 body[place] += self.drift * normal(rng)
-        body[_OPTIMAL_PULLS] += optimal
-        return value + self.noise * normal(rng), True
+        return reward, True
 
     def observe(self, body: Array, observation: Array) -> None:
         observation[0] = 0
@@ -58,14 +55,14 @@ class BanditEnv(BookEnv):
         drift: float = 0.0,
     ) -> None:
         if values is None:
-            rng = np.random.default_rng(derive(whole("env.problem", problem, 0), "arms"))
+            rng = np.random.default_rng(whole("env.problem", problem, 0))
             mean, spread = real("env.mean", mean, -1e6, 1e6), real("env.spread", spread, 0, 1e6)
             values = rng.normal(mean, spread, whole("env.arms", arms, 2, MAX_ARMS))
         true = np.array([real("each of env.values", value, -MAX_REWARD, MAX_REWARD) for value in listed(values)])
         ones = np.ones((1, whole("the number of env.values", len(true), 2, MAX_ARMS), 1))
         model = build_model(ones, 0 * ones, true[None, :, None], ones > 0, np.ones(1))
         dynamics = Arms(model, real("env.noise", noise, 0, 1e6), real("env.drift", drift, 0, 1e6))
-        super().__init__(model, dynamics, np.concatenate([np.zeros(_VALUES), true]))
+        super().__init__(model, dynamics, np.append(0.0, true))
 
 
 class Bandit(Book):
@@ -85,14 +82,10 @@ class Bandit(Book):
 
     def arm_values(self, world: Any) -> Array:
         """q*(a), as it is now. This is the world's own array."""
-        return np.asarray(world.body[_VALUES:])
-
-    def optimal_pulls(self, world: Any) -> int:
-        """How many pulls were of the arm that was best at the time."""
-        return int(world.body[_OPTIMAL_PULLS])
+        return np.asarray(world.body[1:])
 
     def current(self, world: Any) -> Task:
-        if np.array_equal(world.body[_VALUES:], self.definition.first_body[_VALUES:]) and self.model is not None:
+        if np.array_equal(world.body[1:], self.definition.first_body[1:]) and self.model is not None:
             return self
         return Bandit(self.name, self.spec, {**self.args, "values": self.arm_values(world).tolist(), "drift": 0.0})
 
@@ -100,7 +93,7 @@ class Bandit(Book):
         return "s"
 
     def scene(self, observation: Array, env: Env | None = None) -> Figure:
-        values = self.definition.first_body[_VALUES:]
+        values = self.definition.first_body[1:]
         return Bars([f"q*({arm})" for arm in self.actions], values, int(values.argmax()))
 
     def facts(self) -> str:

@@ -14,6 +14,7 @@ from numpy.typing import ArrayLike
 from rlterm.core.arrays import Array
 from rlterm.core.compiled import kernel
 from rlterm.core.errors import Error
+from rlterm.core.figures import Phrase
 from rlterm.core.random import Random
 from rlterm.core.words import parse_value
 from rlterm.envs.model import Model, build_model
@@ -102,6 +103,10 @@ def listed(value: object) -> list[Any]:
     if isinstance(value, list | tuple | np.ndarray):
         return [item for each in value for item in listed(each)]
     return [] if value is None else [value.item() if isinstance(value, np.generic) else value]
+
+
+def meter(filled: int, size: int) -> list[Phrase]:
+    return [("▮" * filled, "accent"), ("·" * (size - filled), "dim")]
 
 
 @kernel

@@ -13,7 +13,7 @@ from rlterm.core.figures import Figure, Note, Phrase
 from rlterm.core.random import Random
 from rlterm.core.settings import real, whole
 from rlterm.envs.actions import Actions
-from rlterm.envs.book.base import Book, BookEnv, listed
+from rlterm.envs.book.base import Book, BookEnv, listed, meter
 from rlterm.envs.grid import Grid
 from rlterm.envs.model import Model, build_model
 from rlterm.envs.worlds import Env
@@ -114,8 +114,8 @@ class CarRental(Book):
 
     @cached_property
     def actions(self) -> Actions:
-        first = int(self.action_space.start)
-        return Actions(tuple(map(str, range(first, 1 - first))), idle=-first, first=first)
+        most = len(self.allowed[0]) // 2
+        return Actions(tuple(map(str, range(-most, most + 1))), "-" * most + "=" + "+" * most, idle=most, first=-most)
 
     @cached_property
     def allowed(self) -> Array:
@@ -126,7 +126,7 @@ class CarRental(Book):
         return int(self.definition.dynamics.capacity) + 1
 
     def describe(self, state: int) -> str:
-        return str(divmod(state, self._side))
+        return "{},{}".format(*divmod(state, self._side))
 
     def grid(self, state: int) -> Grid:
         labels = [str(cars) for cars in range(self._side)]
@@ -137,7 +137,7 @@ class CarRental(Book):
     def scene(self, observation: Array, env: Env | None = None) -> Figure:
         lines: list[Phrase | list[Phrase]] = []
         for lot, cars in zip(("first", "second"), divmod(int(observation[0]), self._side), strict=True):
-            lines += [f"{lot} lot: {cars}", [("▮" * cars, "accent"), ("·" * (self._side - 1 - cars), "dim")], ""]
+            lines += [f"{lot} lot: {cars}", meter(cars, self._side - 1), ""]
         return Note(lines[:-1])
 
     def facts(self) -> str:

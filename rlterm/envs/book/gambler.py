@@ -5,10 +5,10 @@ from functools import cached_property
 import numpy as np
 
 from rlterm.core.arrays import Array
-from rlterm.core.figures import Figure, Sketch
+from rlterm.core.figures import Figure, Note
 from rlterm.core.settings import real, whole
 from rlterm.envs.actions import Actions
-from rlterm.envs.book.base import Book, BookEnv, episodic_model
+from rlterm.envs.book.base import Book, BookEnv, episodic_model, meter
 from rlterm.envs.worlds import Env
 
 
@@ -43,11 +43,8 @@ class Gambler(Book):
         return f"${state}"
 
     def scene(self, observation: Array, env: Env | None = None) -> Figure:
-        share = observation[0] / self.definition.goal
-        frame = [(0, 0), (1, 0), (1, 0.2), (0, 0.2), (0, 0)]
-        capital = [(x, height) for height in np.linspace(0.02, 0.18, 24) for x in (0, share)]
-        caption = f"${observation[0]} of ${self.definition.goal}"
-        return Sketch((0, 1, 0, 0.2), [(frame, "dim"), (capital, "accent")], caption)
+        capital, goal = int(observation[0]), self.definition.goal
+        return Note([f"${capital} of ${goal}", "", meter(-(-20 * capital // goal), 20)], centred=True)
 
     def facts(self) -> str:
         return f"heads {self.definition.model.probability[1, 0, 0]:g}"

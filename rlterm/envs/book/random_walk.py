@@ -6,10 +6,10 @@ from string import ascii_uppercase
 import numpy as np
 
 from rlterm.core.arrays import Array
-from rlterm.core.figures import Board, Figure, Sketch
+from rlterm.core.figures import Board, Figure, Note
 from rlterm.core.settings import real, whole
 from rlterm.envs.actions import directions
-from rlterm.envs.book.base import MAX_REWARD, Book, BookEnv, episodic_model
+from rlterm.envs.book.base import MAX_REWARD, Book, BookEnv, episodic_model, meter
 from rlterm.envs.grid import Grid
 from rlterm.envs.worlds import Env
 
@@ -54,8 +54,7 @@ class RandomWalk(Book):
         here, ends = int(observation[0]), f"← {self.definition.left_reward:g}   +1 →"
         if self._letters:
             return Board(np.array([["■", *self._letters, "■"]]), (0, here), {"■": ("■", "dim")}, ends)
-        x, line = here / (self.states - 1), [(0, 0.1), (0, 0), (1, 0), (1, 0.1)]
-        return Sketch((0, 1, 0, 0.2), [(line, "dim"), ([(x, 0), (x, 0.2)], "accent")], f"at {here}   {ends}")
+        return Note([f"at {here:,}", "", meter(round(20 * here / (self.states - 1)), 20), (ends, "dim")], centred=True)
 
     def facts(self) -> str:
         return f"{self.states - 2:,} states"

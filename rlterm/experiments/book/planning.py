@@ -66,7 +66,7 @@ def car_rental(seed: int) -> Iterator[Figure]:
     for number, policy in enumerate(policies[1:], 1):
         yield on_grid(grid, policy + task.actions.first, f"π{number}: cars moved from the first lot to the second")
     yield HeatMap(grid.of(planner.v), caption=grid.caption, title=f"v of π{len(policies) - 1}")
-    values = listing(f"V{task.describe(state)} = {planner.v[state]:.2f}" for state in (0, 220, 440))
+    values = listing(f"V({task.describe(state)}) = {planner.v[state]:.2f}" for state in (0, 220, 440))
     yield summary(
         "γ=0.9, from the policy π0 that moves no cars. The Poisson tails are counted in full.",
         f"The policy changes {len(policies) - 1} times. {values}.",
