@@ -249,25 +249,3 @@ def append_nonzero(_: Any, indices: Any, values: Any, end: Any, tile: Any, first
         return builder.add(end, builder.zext(builder.ctpop(bits), end.type))
 
     return _emit(types.int64, (indices, values, end, tile, first), build)
-
-
-def address_of(function: Any, first: Any, lanes: int) -> int:
-    """Where the machine code of the kernel `function(first, count, lanes)` lies, with `lanes` compiled in."""
-    signature = first, types.int64, types.literal(lanes)
-    function.compile(signature)
-    result = function.overloads[signature]
-    return int(result.library.get_pointer_to_function(result.fndesc.llvm_func_name))
-
-
-@_instruction
-def call(_: Any, address: Any, first: Any, count: Any) -> Any:
-    """Run the kernel at `address_of`. Its code is not copied into the caller, which therefore compiles quickly."""
-
-    def lower(context: Any, builder: Any, _: Any, values: Any) -> Any:
-        convention, given = context.call_conv, (first, types.int64, types.int64)
-        function = builder.inttoptr(values[0], convention.get_function_type(types.none, given).as_pointer())
-        status, _ = convention.call_function(builder, function, types.none, given, [*values[1:], values[2]])
-        with builder.if_then(status.is_error, likely=False):
-            convention.return_status_propagate(builder, status)
-
-    return types.void(types.int64, first, types.int64), lower

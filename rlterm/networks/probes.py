@@ -68,7 +68,7 @@ def traces(module: nn.Module, inputs: Array) -> tuple[list[Trace], Array]:
     module, watcher = _copy(module), _Watcher()
     for name, layer in module.named_modules():
         if not any(True for _ in layer.children()):
-            layer.register_forward_hook(lambda layer, _, output, name=name: watcher.note(name, layer, output))  # type: ignore[misc]
+            layer.register_forward_hook(lambda layer, _, output, name=name: watcher.note(name, layer, output))
     with computing(), torch.no_grad(), watcher:
         output = _first(module(_tensor(module, inputs)))
     return watcher.traces, _array(output)

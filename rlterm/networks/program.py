@@ -8,7 +8,8 @@ import numpy as np
 
 from rlterm.core.arrays import Array
 from rlterm.core.compiled import compiled
-from rlterm.core.simd import LANES, address_of, call
+from rlterm.core.indirect import call, entry_point
+from rlterm.core.simd import LANES
 
 # Addresses, with 0 for what a layer lacks, and then sizes. A pitch is the padded length of a row.
 _CODE = "forward_code backward_code"
@@ -40,12 +41,12 @@ class Passes(NamedTuple):
         """`training` means that a backward pass will follow."""
         for i in range(len(self.program)):
             self.program[i].training = training
-            call(self.program[i].forward_code, self.program[i], count)
+            call(self.program[i].forward_code, (self.program[i], count, 0))
 
     def backward(self, count: int) -> None:
         """Add the last forward pass's gradient to the network's. This may overwrite `slopes`."""
         for i in range(len(self.program) - 1, -1, -1):
-            call(self.program[i].backward_code, self.program[i], count)
+            call(self.program[i].backward_code, (self.program[i], count, 0))
 
     def move_to_front(self, sample: int) -> None:
         """Make one sample's input a batch of its own."""
@@ -82,7 +83,9 @@ class Program:
         self.starts, self.indices, self.entries = np.zeros(batch + 1, np.int32), np.zeros(room, np.int32), aligned(room)
 
     def add(self, forward: Any, backward: Any, lanes: int, **operands: Array | int) -> None:
-        code = [address_of(each, numba.from_dtype(OPERANDS), lanes) for each in (forward, backward)]
+        """Each kernel takes the row, the number of samples, and `lanes`, which is compiled in, whatever is passed."""
+        given = numba.from_dtype(OPERANDS), numba.int64, numba.types.literal(lanes)
+        code = [entry_point(each, *given) for each in (forward, backward)]
         self.rows.append({"forward_code": code[0], "backward_code": code[1], **operands})
 
     def passes(self, outputs: Array, slopes: Array) -> Passes:

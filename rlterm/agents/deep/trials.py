@@ -65,7 +65,7 @@ class Trials:
     """Counts in rounds. The last score of a run is due on the budget's last round."""
 
     def __init__(self, preprocessor: Preprocessor, network: Network, seed: int, choose: Choose) -> None:
-        self._new_games = lambda count: Games(preprocessor, network.twin(count), seed, choose)
+        self._preprocessor, self._network, self._seed, self._choose = preprocessor, network, seed, choose
         self._games: Games | None = None
         self._limit, self._cells = preprocessor.task.limit, np.zeros(4)
         self.best, self._candidate = np.zeros_like(network.weights), np.zeros_like(network.weights)
@@ -96,7 +96,11 @@ class Trials:
         """Keep up with the `rounds` just taken. `weights` go on trial if one is to begin."""
         facts, now, stride = self.facts, int(recording.tape.clock.rows), recording.layout.stride
         if facts.due:
-            games = self._games = self._games or self._new_games(settings.trial_games)
+            if self._games is None:
+                self._games = Games(
+                    self._preprocessor, self._network.twin(settings.trial_games), self._seed, self._choose
+                )
+            games = self._games
             if not np.array_equal(games.weights, self._candidate):
                 games.restart(self._candidate)
             left = min(settings.trial_steps, self._limit) - games.t

@@ -1,20 +1,38 @@
 """How each kind of observation is kept as a record, and how the latest records become a network's input.
 
 `encode` writes a record at an address and returns its length in bytes. `decode` takes the addresses of an episode's
-records, newest first, and writes one sample of `passes`, as `networks.program.Passes` lays it out.
+records, newest first, writes one sample's input, and returns how many entries it listed.
 A record may come from a damaged file, so whatever it holds, `decode` stays within bounds.
 """
 
 from typing import Any, NamedTuple
 
+import numba
 import numpy as np
 
 from rlterm.core.arrays import Array
 from rlterm.core.compiled import compiled, kernel
+from rlterm.core.indirect import box, call_for_int, entry_point, unbox
 from rlterm.core.simd import LANES, any_nonzero, append_nonzero, floats, integers, load, magnitude, shorts, store, zeros
 from rlterm.envs.resize import Areas
 
 _LARGEST = 1e6  # input, so that an infinite observation leaves the weights finite
+
+
+class Given(NamedTuple):
+    """Where an observation waits to be encoded."""
+
+    numbers: Array  # a state or a vector
+    pixels: Array  # a picture, flat
+    is_shrunk: Array  # [1]: whether that is already a frame, as from Atari's vector env
+
+
+class Input(NamedTuple):
+    """The addresses at which one sample's input goes: a row of numbers, or lists of places and values."""
+
+    row: int
+    indices: int
+    entries: int
 
 
 @kernel
@@ -28,16 +46,15 @@ class StateCodec(NamedTuple):
 
     states: int
 
-    def encode(self, observation: Array, copy: int, first: bool, key: bool, address: int) -> int:
-        integers(address)[0] = observation[0]
+    def encode(self, given: Given, copy: int, first: bool, key: bool, address: int) -> int:
+        integers(address)[0] = given.numbers[0]
         return 4
 
-    def decode(self, records: Array, count: int, depth: int, shift: int, passes: Any, sample: int) -> None:
-        start = passes.starts[sample]
+    def decode(self, records: Array, count: int, depth: int, shift: int, out: Input) -> int:
         for k in range(depth):
             state = _within(integers(records[min(k, count - 1)])[0], self.states - 1)
-            passes.indices[start + k], passes.entries[start + k] = k * self.states + state, 1
-        passes.starts[sample + 1] = start + depth
+            integers(out.indices)[k], floats(out.entries)[k] = k * self.states + state, 1
+        return depth
 
 
 @compiled
@@ -47,17 +64,18 @@ class VectorCodec(NamedTuple):
     offset: Array
     gain: Array
 
-    def encode(self, observation: Array, copy: int, first: bool, key: bool, address: int) -> int:
+    def encode(self, given: Given, copy: int, first: bool, key: bool, address: int) -> int:
         for i in range(len(self.gain)):
-            floats(address)[i] = min(max((observation[i] - self.offset[i]) * self.gain[i], -_LARGEST), _LARGEST)
+            floats(address)[i] = min(max((given.numbers[i] - self.offset[i]) * self.gain[i], -_LARGEST), _LARGEST)
         return 4 * len(self.gain)
 
-    def decode(self, records: Array, count: int, depth: int, shift: int, passes: Any, sample: int) -> None:
-        row = floats(passes.inputs[sample].ctypes.data)
+    def decode(self, records: Array, count: int, depth: int, shift: int, out: Input) -> int:
+        row = floats(out.row)
         for k in range(depth):
             frame = floats(records[min(k, count - 1)])
             for i in range(len(self.gain)):
                 row[i * depth + k] = frame[i]
+        return 0
 
 
 @compiled
@@ -67,25 +85,25 @@ class PlanesCodec(NamedTuple):
     places: Array
     gain: Array
 
-    def encode(self, observation: Array, copy: int, first: bool, key: bool, address: int) -> int:
+    def encode(self, given: Given, copy: int, first: bool, key: bool, address: int) -> int:
         numbers, values, count = integers(address), floats(address), 0
         for i in range(len(self.gain)):
-            if observation[i]:
+            if given.numbers[i]:
                 numbers[2 * count + 1] = self.places[i]
-                values[2 * count + 2] = min(max(observation[i] * self.gain[i], -_LARGEST), _LARGEST)
+                values[2 * count + 2] = min(max(given.numbers[i] * self.gain[i], -_LARGEST), _LARGEST)
                 count += 1
         numbers[0] = count
         return 4 + 8 * count
 
-    def decode(self, records: Array, count: int, depth: int, shift: int, passes: Any, sample: int) -> None:
-        end, size = np.int64(passes.starts[sample]), len(self.gain)
+    def decode(self, records: Array, count: int, depth: int, shift: int, out: Input) -> int:
+        end, size = 0, len(self.gain)
         for k in range(depth):
             numbers, values = integers(records[min(k, count - 1)]), floats(records[min(k, count - 1)])
             for i in range(_within(numbers[0], size)):
-                passes.indices[end] = k * size + _within(numbers[2 * i + 1], size - 1)
-                passes.entries[end] = values[2 * i + 2]
+                integers(out.indices)[end] = k * size + _within(numbers[2 * i + 1], size - 1)
+                floats(out.entries)[end] = values[2 * i + 2]
                 end += 1
-        passes.starts[sample + 1] = end
+        return end
 
 
 @compiled
@@ -106,19 +124,19 @@ class Shrinker(NamedTuple):
 
     areas: Areas
     mixes: Array  # [plane, channel]
+    picture: Array  # [row, column, channel], over the memory of `Given.pixels`
     every_row: Array
     sums: Array
     frame: Array
 
-    def take_in(self, picture: Array) -> None:
-        """Leave it in `frame`."""
+    def take_in(self, given: Given) -> None:
         size = len(self.frame) // len(self.mixes)
-        if picture.ndim == 1:  # Atari's vector env has shrunk it
+        if given.is_shrunk[0]:
             for i in range(len(self.frame)):
-                self.frame[i] = picture[i]
+                self.frame[i] = given.pixels[i]
         else:
             for plane in range(len(self.mixes)):
-                rows = MixedRows(picture, self.mixes[plane])
+                rows = MixedRows(self.picture, self.mixes[plane])
                 self.areas.shrink(rows, self.every_row, self.sums, self.frame[plane * size :])
 
 
@@ -159,8 +177,8 @@ class PixelCodec(NamedTuple):
     differences: bool
     soft_clip: bool
 
-    def encode(self, observation: Array, copy: int, first: bool, key: bool, address: int) -> int:
-        self.shrinker.take_in(observation)
+    def encode(self, given: Given, copy: int, first: bool, key: bool, address: int) -> int:
+        self.shrinker.take_in(given)
         frame, previous, lit = self.shrinker.frame, self.previous[copy], False
         for i in range(len(frame)):
             lit |= frame[i] != 0
@@ -173,9 +191,9 @@ class PixelCodec(NamedTuple):
         integers(address)[0], integers(address)[1] = changes, whole
         return 8 + 4 * ((changes + whole + 1) // 2)
 
-    def decode(self, records: Array, count: int, depth: int, shift: int, passes: Any, sample: int) -> None:
+    def decode(self, records: Array, count: int, depth: int, shift: int, out: Input) -> int:
         """The last of `records` is a key frame's. The input moves `shift` places along the rows of the frame."""
-        zero, size, end = zeros(1, LANES), len(self.background), np.int64(passes.starts[sample])
+        zero, size, end = zeros(1, LANES), len(self.background), 0
         canvas, backdrop = floats(self.canvas.ctypes.data), floats(self.backdrop.ctypes.data)
         for i in range(0, size + 2 * self.margin, LANES):
             store(canvas, i, load(zero, backdrop, i))
@@ -185,26 +203,26 @@ class PixelCodec(NamedTuple):
             if k == count - 1:
                 self.paint(shorts(words + 2 * changes), _within(lengths[1], size))
             elif self.differences and k + 1 < depth:
-                end = self.paint_and_list(shorts(words), changes, (k + 1) * size, shift, passes, end)
+                end = self.paint_and_list(shorts(words), changes, (k + 1) * size, shift, out, end)
             else:
                 self.paint(shorts(words), changes)
             if k < (1 if self.differences else depth):
                 # An episode's first frame stands in for those before it.
                 for plane in range(k, depth if k == count - 1 and not self.differences else k + 1):
-                    end = self.list_canvas(plane * size, shift, passes, end)
-        passes.starts[sample + 1] = end
+                    end = self.list_canvas(plane * size, shift, out, end)
+        return end
 
     def paint(self, words: Any, count: int) -> None:
         canvas, place, mask = floats(self.canvas.ctypes.data), self.margin, len(self.canvas) - 1
         for i in range(count):
-            place += np.int64(words[i] >> 8)
+            place += int(np.int64(words[i]) >> 8)
             canvas[place & mask] = words[i] & 255
 
-    def paint_and_list(self, words: Any, count: int, plane: int, shift: int, passes: Any, end: int) -> int:
+    def paint_and_list(self, words: Any, count: int, plane: int, shift: int, out: Input, end: int) -> int:
         canvas, place, mask = floats(self.canvas.ctypes.data), self.margin, len(self.canvas) - 1
-        indices, entries, start = integers(passes.indices.ctypes.data), floats(passes.entries.ctypes.data), end
+        indices, entries, start = integers(out.indices), floats(out.entries), end
         for i in range(count):
-            place += np.int64(words[i] >> 8)
+            place += int(np.int64(words[i]) >> 8)
             new, moved = np.float32(words[i] & 255), place - self.margin + shift
             change, canvas[place & mask] = new - canvas[place & mask], new
             indices[end], entries[end] = plane + moved, change
@@ -212,10 +230,10 @@ class PixelCodec(NamedTuple):
         self.rescale(entries, start, end)
         return end
 
-    def list_canvas(self, plane: int, shift: int, passes: Any, end: int) -> int:
+    def list_canvas(self, plane: int, shift: int, out: Input, end: int) -> int:
         zero, start, inside = zeros(1, LANES), end, floats(self.inside.ctypes.data)
         canvas, backdrop = floats(self.canvas.ctypes.data), floats(self.backdrop.ctypes.data)
-        indices, entries = integers(passes.indices.ctypes.data), floats(passes.entries.ctypes.data)
+        indices, entries = integers(out.indices), floats(out.entries)
         for i in range(0, len(self.background), LANES):
             at = self.margin + i - shift
             change = (load(zero, canvas, at) - load(zero, backdrop, at)) * load(zero, inside, i)
@@ -229,3 +247,47 @@ class PixelCodec(NamedTuple):
         for i in range(start, end, LANES):
             x = load(zeros(1, LANES), entries, i) * (1 / self.grey_unit)
             store(entries, i, 2.0 * x / (1.0 + magnitude(x)) if self.soft_clip else x)
+
+
+@kernel
+def _encode(codec: Any, given: Given, copy: int, first: bool, key: bool, address: int) -> int:
+    return int(np.int64(unbox(codec).encode(given, copy, first, key, address)))
+
+
+@kernel
+def _decode(codec: Any, records: Array, count: int, depth: int, shift: int, out: Input) -> int:
+    return int(np.int64(unbox(codec).decode(records, count, depth, shift, out)))
+
+
+@kernel
+def give(given: Given, observation: Array) -> None:
+    given.is_shrunk[0] = observation.ndim == 1
+    for i in range(min(observation.size, len(given.numbers))):
+        given.numbers[i] = observation.flat[i]
+    for i in range(min(observation.size, len(given.pixels))):
+        given.pixels[i] = observation.flat[i]
+
+
+@compiled
+class AnyCodec(NamedTuple):
+    """One type for all of the above, so that a learner is compiled once for every kind of observation."""
+
+    given: Given
+    memory: Array
+    encode_code: int
+    decode_code: int
+
+    def encode(self, observation: Array, copy: int, first: bool, key: bool, address: int) -> int:
+        give(self.given, observation)
+        return int(call_for_int(self.encode_code, (self.memory.ctypes.data, self.given, copy, first, key, address)))
+
+    def decode(self, records: Array, count: int, depth: int, shift: int, out: Input) -> int:
+        return int(call_for_int(self.decode_code, (self.memory.ctypes.data, records, count, depth, shift, out)))
+
+
+def any_codec(codec: Any, given: Given) -> AnyCodec:
+    """It works for as long as `codec` lives."""
+    (memory, pointer), whole, flag = box(codec), numba.int64, numba.boolean
+    encode = entry_point(_encode, pointer, numba.typeof(given), whole, flag, flag, whole)
+    decode = entry_point(_decode, pointer, whole[::1], whole, whole, whole, numba.typeof(Input(0, 0, 0)))
+    return AnyCodec(given, memory, encode, decode)

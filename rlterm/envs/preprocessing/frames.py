@@ -9,7 +9,7 @@ from rlterm.core.compiled import compiled
 from rlterm.core.errors import require
 from rlterm.core.random import Random
 from rlterm.core.simd import prefetch
-from rlterm.envs.preprocessing.codecs import PixelCodec
+from rlterm.envs.preprocessing.codecs import AnyCodec, Given, Input, PixelCodec, any_codec
 from rlterm.envs.preprocessing.log import RecordLog, Segments
 
 SLOT_BYTES = 9  # beside the record itself
@@ -21,7 +21,7 @@ _KEY_EVERY = 8  # frames. Fewer key frames take less memory, and longer to decod
 class Frames(NamedTuple):
     """A slot holds a frame. Each copy of an env has a ring of slots, and the rings are interleaved."""
 
-    codec: Any
+    codec: AnyCodec
     log: RecordLog
     positions: Array  # of each slot's record
     ages: Array  # how many of the frames before it are of the same episode
@@ -66,29 +66,34 @@ class Frames(NamedTuple):
             slot = self.shifted(slot, -1)
         return len(records)
 
-    def write_inputs(self, slots: Array, passes: Any, jitter: int, rng: Random) -> None:
+    def write_inputs(self, slots: Array, passes: Any, jitter: Any, rng: Random) -> None:
         """Make these slots the batch of a network. Each picture moves at random by up to `jitter` pixels each way."""
-        count = 0
+        inputs, count = np.int64(passes.inputs.ctypes.data), 0
+        indices, entries = np.int64(passes.indices.ctypes.data), np.int64(passes.entries.ctypes.data)
         for i in range(-1, len(slots)):  # each sample's records are on their way while the last is decoded
             found = self.find_records(slots[i + 1], self.records[(i + 1) & 1]) if i + 1 < len(slots) else 0
             if i >= 0:
                 shift = 0
                 if jitter and self.row_length:
                     shift = (rng.below(2 * jitter + 1) - jitter) * self.row_length + rng.below(2 * jitter + 1) - jitter
-                self.codec.decode(self.records[i & 1], count, self.depth, shift, passes, i)
+                row, start = inputs + i * passes.inputs.strides[0], passes.starts[i]
+                out = Input(row, indices + 4 * start, entries + 4 * start)
+                passes.starts[i + 1] = start + self.codec.decode(self.records[i & 1], count, self.depth, shift, out)
             count = found
 
 
 class FrameStore:
     """Owns the memory of `frames`, which kernels take. Each ring holds at least `length` frames, and begins empty."""
 
-    def __init__(self, codec: Any, longest: int, copies: int, length: int, depth: int, row_length: int) -> None:
+    def __init__(
+        self, codec: Any, given: Given, longest: int, copies: int, length: int, depth: int, row_length: int
+    ) -> None:
         key_every = _KEY_EVERY if row_length and length >= 8 * (_KEY_EVERY + depth) else 1
         slots = copies * -(-length // key_every) * key_every
         positions, records = np.zeros(slots, np.int64), np.zeros((2, depth + key_every - 1), np.int64)
-        self._segments = Segments(positions, longest)
+        self._codec, self._segments = codec, Segments(positions, longest)
         rings = positions, np.zeros(slots, np.uint8), np.zeros(copies, np.int64)
-        self.frames = Frames(codec, self._segments.log, *rings, records, depth, key_every, row_length)
+        self.frames = Frames(any_codec(codec, given), self._segments.log, *rings, records, depth, key_every, row_length)
         self.clear()
 
     def clear(self) -> None:
@@ -102,7 +107,7 @@ class FrameStore:
 
     def _arrays(self) -> State:
         frames = self.frames
-        previous = {"previous": frames.codec.previous} if isinstance(frames.codec, PixelCodec) else {}
+        previous = {"previous": self._codec.previous} if isinstance(self._codec, PixelCodec) else {}
         return {"positions": frames.positions, "ages": frames.ages, "newest": frames.newest, **previous}
 
     def state(self) -> State:

@@ -1,5 +1,6 @@
 """What a network sees of a task: the shape of its input, and the scaling that was measured at the start."""
 
+import math
 from abc import ABC, abstractmethod
 from dataclasses import dataclass
 from typing import Any
@@ -12,7 +13,7 @@ from rlterm.core.random import derive
 from rlterm.core.settings import Settings, setting
 from rlterm.core.simd import LANES
 from rlterm.envs.atari import Atari
-from rlterm.envs.preprocessing.codecs import PixelCodec, PlanesCodec, Shrinker, StateCodec, VectorCodec
+from rlterm.envs.preprocessing.codecs import Given, PixelCodec, PlanesCodec, Shrinker, StateCodec, VectorCodec, give
 from rlterm.envs.preprocessing.frames import FrameStore
 from rlterm.envs.resize import LUMA, Resize, areas
 from rlterm.envs.task import Task
@@ -44,6 +45,11 @@ class Preprocessor(ABC):
 
     def __init__(self, task: Task, settings: PreprocessingSettings) -> None:
         self.task, self.depth = task, settings.frames
+        shape = task.observations.shape
+        pixels = max(math.prod(shape), shape[2] * settings.size**2) if task.gives_pixels else 0
+        self._given = Given(
+            np.zeros(0 if pixels else len(task.variables) or 1), np.zeros(pixels, np.uint8), np.zeros(1, bool)
+        )
 
     @abstractmethod
     def codec(self, copies: int) -> Any: ...
@@ -58,7 +64,7 @@ class Preprocessor(ABC):
     def store(self, copies: int, length: int = 0) -> FrameStore:
         """By default, with room for the present input alone."""
         length = max(length, self.depth + 1)
-        return FrameStore(self.codec(copies), self.longest, copies, length, self.depth, self.row_length)
+        return FrameStore(self.codec(copies), self._given, self.longest, copies, length, self.depth, self.row_length)
 
     def envs(self, count: int, seed: int, purpose: str = "copy") -> VectorEnv:
         return vector_env(self.task, count, seed, purpose, self.resize)
@@ -138,7 +144,8 @@ class Pixels(Preprocessor):
         mixes = np.array([LUMA]) if grey else 256 * np.eye(channels, dtype=np.int64)
         size = len(mixes) * settings.size**2
         scratch = np.ones(height, bool), np.zeros(width + 1, np.int64), np.zeros(size, np.uint8)
-        self._shrinker = Shrinker(areas(self.resize, width), mixes, *scratch)
+        picture = self._given.pixels[: height * width * channels].reshape(height, width, channels)
+        self._shrinker = Shrinker(areas(self.resize, width), mixes, picture, *scratch)
         self.shape, self.row_length = (len(mixes) * self.depth, settings.size, settings.size), settings.size
         self._style = float(settings.grey_unit), settings.differences, settings.soft_clip
 
@@ -160,7 +167,8 @@ class Pixels(Preprocessor):
         with envs.running():
             for _ in range(count):
                 action = rng.normal(size=(1, space.low.size)) if self.task.continuous else rng.integers(space.n, size=1)
-                self._shrinker.take_in(envs.step(action).observations[0])
+                give(self._given, envs.step(action).observations[0])
+                self._shrinker.take_in(self._given)
                 frames.append(self._shrinker.frame.copy())
         return np.array(frames)
 

@@ -21,6 +21,7 @@ from rlterm.core.compiled import kernel
 from rlterm.core.random import Random
 from rlterm.core.schedule import Schedule
 from rlterm.core.tape import CURVES, Tape
+from rlterm.envs.preprocessing import Frames
 from rlterm.networks.adam import Adam, blend, clipping
 from rlterm.networks.program import Passes
 
@@ -62,7 +63,7 @@ class Learner(NamedTuple):
 @kernel
 def update(learner: Learner, tape: Tape, recorded: bool) -> None:
     online, replay, batch, given, facts = learner.online, learner.replay, learner.batch, learner.given, learner.facts
-    size, actions, γ = len(batch.slots), len(learner.choices), given.gamma
+    size, actions, γ, jitter = len(batch.slots), len(learner.choices), given.gamma, int(given.jitter)
 
     # Sample
     replay.draw_batch(learner.rng, γ, given.correction, batch)
@@ -70,16 +71,16 @@ def update(learner: Learner, tape: Tape, recorded: bool) -> None:
     # Target. With `double`, Q picks the action that Q⁻ values (van Hasselt et al., 2016).
     judge = learner.target if given.target_every else online
     picker = online if given.double else judge
-    evaluate(learner, judge, batch.next_slots, False)
+    evaluate(judge, replay.frames, batch.next_slots, jitter, learner.rng, False)
     if given.double:
-        evaluate(learner, picker, batch.next_slots, False)
+        evaluate(picker, replay.frames, batch.next_slots, jitter, learner.rng, False)
     for i in range(size):
         batch.terminal[i] &= given.terminal_mask != 0
         batch.bootstraps[i] = 0.0 if batch.terminal[i] else judge.outputs[i, best_of(picker.outputs[i, :actions])]
         batch.targets[i] = batch.returns[i] + γ ** batch.lengths[i] * batch.bootstraps[i]
 
     # Loss. `action_gap` lowers the target of an action that is not the best (Bellemare et al., 2016).
-    evaluate(learner, online, batch.slots, True)
+    evaluate(online, replay.frames, batch.slots, jitter, learner.rng, True)
     for i in range(size):
         q, a = online.outputs[i, :actions], replay.actions[batch.slots[i]]
         batch.targets[i] -= given.action_gap * (maximum(q) - q[a])
@@ -122,9 +123,9 @@ def best_of(values: Array) -> int:
 
 
 @kernel
-def evaluate(learner: Learner, network: Passes, slots: Array, training: bool) -> None:
+def evaluate(network: Passes, frames: Frames, slots: Array, jitter: int, rng: Random, training: bool) -> None:
     """Leave Q(s,·) in the network's outputs, for replayed states."""
-    learner.replay.frames.write_inputs(slots, network, int(learner.given.jitter), learner.rng)
+    frames.write_inputs(slots, network, jitter, rng)
     network.forward(len(slots), training)
 
 

@@ -101,7 +101,7 @@ class Replay(NamedTuple):
         highest = 0.0
         for i in range(len(slots)):
             error = np.float32(abs(errors[i]) / scale + 0.01)  # so that every sample keeps some chance
-            priority = np.sqrt(error) if exponent == 0.5 else error ** np.float32(exponent)
+            priority = float(np.sqrt(error) if exponent == 0.5 else error ** np.float32(exponent))
             self.set_priority(slots[i], priority)
             highest = max(highest, priority)
         self.top[0] += 0.01 * (highest - self.top[0])
