@@ -98,6 +98,13 @@ def test_many_small_runs_are_each_what_a_session_gives_and_only_the_best_is_save
     assert [each.steps[-2:].tolist() for each in results.curves()] == [[2970, 3000]] * 2
 
 
+def test_prediction_is_ranked_by_its_distance_from_the_truth():
+    results = sweep("random-walk", "td-prediction", alpha=[0.9, 0.05], seeds=2, steps=3000, jobs=1)
+    values = Session.open(results.best["session"]).v[1:6]
+    assert results.best["settings"] == {"alpha": 0.05} and "less is better" in str(results)
+    assert results.best["distance"] == pytest.approx(np.sqrt(np.mean((values - np.arange(1, 6) / 6) ** 2)))
+
+
 def test_the_best_run_is_one_of_the_winners():
     scored = {"lucky": (9, 0), "sound": (6, 7)}.items()
     groups = {label: [{"mean": mean, "curves": {}} for mean in means] for label, means in scored}

@@ -33,7 +33,7 @@ def alternatives(text: str) -> list[Any]:
 @click.option(
     "--by", type=click.Choice(["step", "episode"]), help="The curves' axis. It follows how runs are measured."
 )
-@click.option("--curve", default="return", help="return (the default), greedy by step, or length by episode.")
+@click.option("--curve", help="return; greedy or distance, by step; or length, by episode.")
 @click.option("--smooth", type=Count(), default=1, help="Make each point of a curve the mean of this many.")
 @click.option("--export", metavar="FILE", multiple=True, help="Write the curves: .csv, .json, .png or .pdf.")
 @click.option("--export-runs", metavar="FILE", multiple=True, help="Write a row for each run: .csv or .json.")
@@ -58,8 +58,10 @@ def sweep(env: str, algo: str, words: tuple[str, ...], seeds: int, as_json: bool
         from rlterm.link import terminal
 
         curve, by, smooth = options["curve"], options["by"], options["smooth"]
-        chosen(curve, by, smooth, "step")
-        exports = [(file, curve) for file in options["export"]] + [(file, "runs") for file in options["export_runs"]]
+        chosen(curve or "return", by, smooth, "step")
+        exports = [(file, curve or "curves") for file in options["export"]] + [
+            (file, "runs") for file in options["export_runs"]
+        ]
         _check(exports, options["overwrite"])
         lengths = Lengths(options["steps"], options["train_episodes"], options["episodes"])
         with contextlib.redirect_stdout(sys.stderr):  # the user's code may print

@@ -15,7 +15,7 @@ from rlterm.panels.actions import GREEDY
 from rlterm.session import Session
 
 STEP_POINTS, EPISODE_POINTS = 100, 1024
-NAMES = {"step": ("return", GREEDY), "episode": ("return", "length")}  # the curves that each axis has
+NAMES = {"step": ("return", GREEDY, "distance"), "episode": ("return", "length")}  # the curves that each axis has
 
 
 class Curve(NamedTuple):
@@ -35,13 +35,18 @@ def chosen(name: str, by: str | None, smooth: int, usual: str) -> Curve:
     return Curve(find(name, NAMES[by], f"curve by {by}"), by, whole("smooth", smooth, 1))
 
 
+def distance_curve(session: Session) -> str:
+    """For a method that predicts and does not improve its policy, the curve of how far it is from the true values."""
+    return next((name for name in session.agent.parts().curves[:1] if name in ("distance", "value error")), "")
+
+
 def of_run(session: Session) -> dict[str, Any]:
     """Plain data. The curve called `return` is the agent's own first one where it has no episodes."""
     parts, recording = session.agent.parts(), session.agent.recording
     first = "return" if "return" in parts.curves else parts.curves[0]
     kept: dict[str, Any] = {"label": session.task.score if first == "return" else parts.labels.get(first, first)}
-    for name, curve in (("return", recording.curve(first)), (GREEDY, recording.curve(GREEDY))):
-        if curve.steps.size:
+    for name, own in {"return": first, GREEDY: GREEDY, "distance": distance_curve(session)}.items():
+        if own and (curve := recording.curve(own)).steps.size:
             kept[f"{name} by step"] = _encoded(_by_step(curve, session.steps))
     returns, lengths = recording.episodes()
     if parts.acts and 0 < len(returns) == session.episodes:

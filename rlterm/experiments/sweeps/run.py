@@ -20,6 +20,8 @@ from rlterm.core.version import VERSION
 from rlterm.envs import exact
 from rlterm.experiments.sweeps import curves
 from rlterm.experiments.sweeps.code import Code
+from rlterm.panels import gauges_of
+from rlterm.panels.actions import ActionDisplay
 from rlterm.session import Session, files, stepping
 from rlterm.store import archive
 
@@ -75,10 +77,11 @@ def perform(batch: Batch) -> Done:
         begin, deadline = _beginner(combination, root), time.monotonic() + _BATCH_SECONDS
         for seed in batch.seeds:
             try:
-                start = clock()
+                start, may_save = clock(), batch.save or not results  # after a short run come more short ones
                 with begin(seed) as session:
-                    result = _trained(session, combination)
-                    data = _packed(session, root) if batch.save or clock() - start > WORTH_SAVING_SECONDS else b""
+                    result = _trained(session, combination, may_save)
+                    worth_it = may_save and (batch.save or clock() - start > WORTH_SAVING_SECONDS)
+                    data = _packed(session, root) if worth_it else b""
             except Exception as error:
                 result, data = failure(error), b""
             results.append(result)
@@ -110,25 +113,36 @@ def _beginner(combination: Combination, root: str) -> Callable[[int], contextlib
     return begin
 
 
-def _trained(session: Session, combination: Combination) -> Result:
+def _trained(session: Session, combination: Combination, may_save: bool) -> Result:
     """Nobody will go back, so this steps the agent past the session's history."""
+    agent, parts, distance = session.agent, session.agent.parts(), curves.distance_curve(session)
+    every_curve = may_save or distance or "return" not in parts.curves
+    gauges = (
+        gauges_of(agent) if every_curve else ActionDisplay(parts, agent).gauges()
+    )  # some cost more than a short run
     steps, episodes, start = combination.steps, combination.episodes, clock()
-    stepping.advance(session.agent, steps or (2**62 if episodes else session.settings.budget), episodes=episodes)
+    stepping.advance(agent, steps or (2**62 if episodes else session.settings.budget), None, episodes, gauges)
     session.seconds = clock() - start
     task, policy, known = session.task_now, session.policy(), None
     if task.model is not None and not combination.eval_episodes and (chances := policy.chances()) is not None:
         known = exact.return_within(task.model, task.limit, chances)
     played = combination.eval_episodes or task.episodes
     mean = float(play(task, policy, played, session.seed, lambda done: None).mean() if known is None else known)
+    readings = {name: value for gauge in gauges if distance for name, value in gauge.read().items()}
     return {
-        "mean": mean if not math.isnan(mean) else -math.inf,
+        **({"distance": _finite(readings[distance], math.inf)} if distance in readings else {}),
+        "mean": _finite(mean, -math.inf),
         "exact": known is not None,
         "steps": session.steps,
         "episodes": session.episodes,
-        "ending": session.agent.halted(),
-        "cut_short": bool(session.agent.halted()) and not session.agent.parts().settles,
+        "ending": agent.halted(),
+        "cut_short": bool(agent.halted()) and not parts.settles,
         "curves": curves.of_run(session),
     }
+
+
+def _finite(value: float, worst: float) -> float:
+    return value if math.isfinite(value) else worst
 
 
 def _packed(session: Session, root: str) -> bytes:
