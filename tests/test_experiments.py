@@ -1,20 +1,33 @@
 """The papers' experiments."""
 
 import re
+from pathlib import Path
 
 import pytest
 
-from rlterm import Session
+from rlterm import Error, Session
+from rlterm.cli.experiments import _names
 from rlterm.experiments import reproduce
 from rlterm.experiments.papers import EXPERIMENTS
 from tests.support import rlterm
 
 
 def test_reproduce_lists_and_runs():
-    assert all(name in rlterm("reproduce").stdout for name in ("lake-dp", "pong-dqn-survey"))
+    listed = rlterm("reproduce").stdout
+    assert all(name in listed for name in ("lake-dp", "pong-dqn-survey", "figure-2.2"))
     shown = rlterm("reproduce", "lake8x8-dp").stdout
     assert "100.00% with no step limit" in shown and "86.30% within 200" in shown
     assert Session.open("lake8x8-dp-paper-1").settings.gamma == 1
+
+
+def test_the_books_figures_are_named_as_people_write_them_and_exported():
+    for given in ("2.2", "Fig.-2.2", "figure_2_2", "figure2.2"):
+        assert _names(given) == ["figure-2.2"]
+    assert _names("ex-6.5") == ["example-6.5"] and len(_names("book")) == 20
+    with pytest.raises(Error, match=r"example-6\.5 or figure-6\.5"):
+        _names("6.5")
+    assert "8.79" in rlterm("reproduce", "Figure", "3.2", "--export", "grid.pdf").stdout
+    assert Path("grid.pdf").read_bytes().startswith(b"%PDF")
 
 
 def test_the_thesis_linear_agent_fails_as_published():

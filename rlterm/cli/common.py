@@ -3,6 +3,8 @@
 import json
 import math
 import sys
+from collections.abc import Sequence
+from pathlib import Path
 from typing import Any
 
 import click
@@ -52,6 +54,20 @@ def warn(text: str) -> None:
 def print_notices() -> None:
     for text in notices.take():
         warn(text)
+
+
+def export_target(file: str, endings: Sequence[str], overwrite: bool) -> Path:
+    """Refuse an export that cannot work before the runs, not after."""
+    from rlterm.store import output
+    from rlterm.views import paper
+
+    try:
+        path, ending = output.target(file, endings, overwrite)
+    except Error as error:
+        raise Error(str(error).replace("`overwrite`", "--overwrite")) from None
+    if ending in paper.ENDINGS:
+        paper.require()
+    return path
 
 
 def print_json(value: Any) -> None:

@@ -9,7 +9,7 @@ from typing import Any
 
 import click
 
-from rlterm.cli.common import Count, json_option, print_figure, print_json
+from rlterm.cli.common import Count, export_target, json_option, print_figure, print_json
 from rlterm.core.errors import Error
 from rlterm.core.words import assignments, parse_value
 
@@ -54,6 +54,7 @@ def sweep(env: str, algo: str, words: tuple[str, ...], seeds: int, as_json: bool
         from rlterm.experiments import progress
         from rlterm.experiments.sweeps.curves import chosen
         from rlterm.experiments.sweeps.grid import Lengths
+        from rlterm.experiments.sweeps.results import endings_for
         from rlterm.experiments.sweeps.sweep import Sweep
         from rlterm.link import terminal
 
@@ -62,7 +63,8 @@ def sweep(env: str, algo: str, words: tuple[str, ...], seeds: int, as_json: bool
         exports = [(file, curve or "curves") for file in options["export"]] + [
             (file, "runs") for file in options["export_runs"]
         ]
-        _check(exports, options["overwrite"])
+        for file, what in exports:
+            export_target(file, endings_for(what), options["overwrite"])
         lengths = Lengths(options["steps"], options["train_episodes"], options["episodes"])
         with contextlib.redirect_stdout(sys.stderr):  # the user's code may print
             try:
@@ -87,18 +89,3 @@ def sweep(env: str, algo: str, words: tuple[str, ...], seeds: int, as_json: bool
     for file, what in exports:
         print(f"Wrote {results.export(file, what, by, smooth, options['overwrite'])}", file=sys.stderr)
     return int(results.best is None)
-
-
-def _check(exports: list[tuple[str, str]], overwrite: bool) -> None:
-    """Before the runs, not after."""
-    from rlterm.experiments.sweeps.results import endings_for
-    from rlterm.store import output
-    from rlterm.views import paper
-
-    for file, what in exports:
-        try:
-            ending = output.target(file, endings_for(what), overwrite)[1]
-        except Error as error:
-            raise Error(str(error).replace("`overwrite`", "--overwrite")) from None
-        if ending in paper.ENDINGS:
-            paper.require()

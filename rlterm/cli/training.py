@@ -102,7 +102,8 @@ async def _show_progress(link: "Link") -> None:
     from rlterm.link import terminal
 
     seen = None
-    with contextlib.suppress(Error), Live(console=Console(stderr=True), transient=True, auto_refresh=False) as live:
+    options = {"transient": True, "auto_refresh": False, "redirect_stdout": False, "redirect_stderr": False}
+    with contextlib.suppress(Error), Live(console=Console(stderr=True), **options) as live:  # type: ignore[arg-type]
         while True:
             view = await link.view((shutil.get_terminal_size().columns, 0), seen)
             seen, line = view["version"], view["progress"] if view["status"]["status"] == "training" else []

@@ -1,6 +1,7 @@
 """Figures for print: .png and .pdf files, drawn by matplotlib."""
 
 import textwrap
+from collections.abc import Sequence
 from functools import singledispatch
 from pathlib import Path
 from typing import Any
@@ -37,7 +38,7 @@ _STYLE = {
 _COLORS = ("#0072B2", "#D55E00", "#009E73", "#CC79A7", "#E69F00", "#56B4E9", "#000000")  # safe for the colour-blind
 _DASHES = ("-", "--", "-.", ":")  # and for grey print
 _PLOT = (5.5, 3.4)  # inches
-_LINE = 0.19
+_LINE, _WIDEST = 0.19, 14
 _MOST_POINTS, _MOST_NUMBERS, _MOST_ROWS = 2000, 21, 40
 
 
@@ -62,6 +63,18 @@ def write(figure: Figure, path: Path) -> None:
             page.savefig(path, format=path.suffix[1:].lower())
         except OSError as error:
             raise Error(f"cannot write {path}: {error.strerror}.") from None
+
+
+def page_of(figures: Sequence[Figure]) -> Figure:
+    """Several figures on one page, in rows if there are many."""
+    if len(figures) <= 2:
+        return figures[0] if len(figures) == 1 else Stack(figures)
+    rows: list[list[Figure]] = [[]]
+    for figure in figures:
+        if rows[-1] and sum(_size(each)[0] for each in [*rows[-1], figure]) > _WIDEST:
+            rows.append([])
+        rows[-1].append(figure)
+    return Stack([Stack(row, across=True) for row in rows])
 
 
 def _size(figure: Figure) -> tuple[float, float]:
@@ -122,8 +135,9 @@ def _chart(chart: Chart, axes: Any) -> None:
         axes.axvline(step, color="grey", linewidth=0.6)
         axes.text(step, 0.02, f" {printable(text)}", transform=axes.get_xaxis_transform(), color="grey", fontsize=7)
     if len(lines) > 1:
-        axes.legend(lines, names, ncols=1 + len(lines) // 7)
-    axes.set(xlabel=printable(chart.unit), ylabel=printable(chart.y_label) or (names[0] if len(series) == 1 else ""))
+        axes.legend(lines, names, **({"loc": "upper left", "bbox_to_anchor": (1, 1)} if len(lines) > 5 else {}))
+    measure = printable(chart.y_label) or (names[0] if len(series) == 1 else "")
+    axes.set(xlabel=printable(chart.unit), ylabel=textwrap.fill(measure, 40))
     axes.set(xscale="log" if chart.log_x else "linear", yscale="log" if chart.log_y else "linear", ylim=chart.y_range)
     for axis in (axes.xaxis, axes.yaxis):  # the usual labels of a log axis are mathtext, which is off
         axis.set_major_formatter(lambda x, _: brief(x, 4) if abs(x) >= 10_000 else f"{x:g}".replace("-", "−"))
@@ -170,7 +184,8 @@ def _field(field: Field, axes: Any) -> None:
             list(np.flatnonzero(np.isclose(field.values[cell], best[cell], 1e-9, 0))) if field.values.ndim == 3 else []
         )
         arrows = "".join(field.glyphs[a] for a in (ties if field.policy is None else [field.policy[cell]]))
-        text = str(blocked[cell]) or f"{compact(float(best[cell]), 4)}\n{arrows}".strip()
+        shown = brief(best[cell]) if best.dtype.kind == "i" else compact(float(best[cell]), 4)
+        text = str(blocked[cell]) or f"{shown}\n{arrows}".strip()
         _label(image, cell, text, min(8, 110 / max(best.shape)))
 
 
@@ -184,8 +199,13 @@ def _heat_map(heat: HeatMap, axes: Any) -> None:
 
 @_draw.register
 def _board(board: Board, axes: Any) -> None:
-    kinds = np.unique(board.tiles, return_inverse=True)[1].reshape(board.tiles.shape)
+    kinds = np.full(board.tiles.shape, np.nan)
+    for kind, tile in enumerate(board.legend):
+        kinds[board.tiles == tile] = kind
     image = _heat(kinds, board.caption, axes, "equal", "Pastel1")
+    for edges, draw in zip(kinds.shape, (axes.axhline, axes.axvline), strict=True):
+        for edge in range(1, edges) if max(kinds.shape) <= 2 * _MOST_NUMBERS else ():
+            draw(edge - 0.5, color="white", linewidth=1)
     for cell in np.ndindex(kinds.shape) if max(kinds.shape) <= 2 * _MOST_NUMBERS else ():
         text = "@" if cell == board.agent else _text(board.legend.get(tile := str(board.tiles[cell]), tile))
         _label(image, cell, text, min(11, 250 / max(kinds.shape)))
