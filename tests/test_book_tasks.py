@@ -116,6 +116,7 @@ def test_walls_are_not_comments():
         ({"desc": ["S 1e99"]}, "the exit on line 1"),
         ({"desc": ["S;1.500"]}, "thousands or decimals"),
         ({"desc": ["S\t1,500"]}, "thousands or decimals"),
+        ({"desc": "#####,#S G#,#####"}, "not a space"),
         ({"desc": "..G"}, "no S"),
         ({"desc": "S.H"}, "no G"),
         ({"desc": "S#G"}, "no path"),

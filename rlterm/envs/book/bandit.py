@@ -7,6 +7,7 @@ import numpy as np
 
 from rlterm.core.arrays import Array, read_only
 from rlterm.core.compiled import compiled
+from rlterm.core.errors import Error
 from rlterm.core.figures import Bars, Figure
 from rlterm.core.random import Random
 from rlterm.core.settings import real, whole
@@ -42,11 +43,11 @@ class Arms(NamedTuple):
 
 
 class BanditEnv(BookEnv):
-    """The arms' true `values` are given, or drawn from N(mean, spread²) with `problem` as the seed."""
+    """The true `values` are given, or for 10 `arms` drawn from N(mean, spread²) with `problem` as the seed."""
 
     def __init__(
         self,
-        arms: int = 10,
+        arms: int | None = None,
         problem: int = 0,
         mean: float = 0.0,
         spread: float = 1.0,
@@ -57,8 +58,10 @@ class BanditEnv(BookEnv):
         if values is None:
             rng = np.random.default_rng(whole("env.problem", problem, 0))
             mean, spread = real("env.mean", mean, -1e6, 1e6), real("env.spread", spread, 0, 1e6)
-            values = rng.normal(mean, spread, whole("env.arms", arms, 2, MAX_ARMS))
+            values = rng.normal(mean, spread, whole("env.arms", 10 if arms is None else arms, 2, MAX_ARMS))
         true = np.array([real("each of env.values", value, -MAX_REWARD, MAX_REWARD) for value in listed(values)])
+        if arms not in (None, len(true)):
+            raise Error(f"env.values gives {len(true)} arms, and env.arms {arms}.")
         ones = np.ones((1, whole("the number of env.values", len(true), 2, MAX_ARMS), 1))
         model = build_model(ones, 0 * ones, true[None, :, None], ones > 0, np.ones(1))
         dynamics = Arms(model, real("env.noise", noise, 0, 1e6), real("env.drift", drift, 0, 1e6))
@@ -69,6 +72,7 @@ class Bandit(Book):
     score = "reward"
     gamma = 1.0
     episodes = 1000
+    why_no_model = "its arms drift"
     possible_states = read_only(np.zeros(1, np.int64))
 
     @cached_property

@@ -79,6 +79,7 @@ class Blackjack(Task):
     compiled = True
     gamma = 1.0
     pace = 1.5
+    why_no_model = "an observation does not tell a natural from another 21"
     episodes = 10_000
     rewards = (-1, 1.5)
 

@@ -108,6 +108,8 @@ def _read_cells(line: int, cells: str | list[str]) -> tuple[str, dict[int, float
             rewards[column] = real(f"the exit on line {line}", float(cell), -MAX_REWARD, MAX_REWARD)
         elif not cell:
             raise Error(f"line {line}, column {column + 1} is empty. Write . for the floor.")
-        elif len(cell) > 1 or cell not in _LETTERS:
+        elif not set(cell) <= set(_LETTERS):
             maps.refuse_cell(line, column, cell, ALLOWED)
+        elif len(cell) > 1:
+            maps.refuse_cell(line, column, cell, "Separate every cell or none, and write . for the floor, not a space.")
     return "".join(EXIT if column in rewards else cell for column, cell in enumerate(cells)).translate(_PLAIN), rewards

@@ -156,6 +156,7 @@ class Gridworld(Book):
     """Its `args` hold the map itself, so a saved session needs no other file."""
 
     pace = 6.0
+    why_no_model = "its map changes"
     own_arguments = ("map", "later_map", "change")
 
     def __init__(self, name: str, spec: gym.envs.registration.EnvSpec, args: dict[str, Any]) -> None:
