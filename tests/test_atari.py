@@ -30,7 +30,14 @@ def play(emulator, actions):
 
 
 @pytest.mark.parametrize(
-    ("name", "args"), [("pong", {}), ("asteroids", {}), ("breakout", {"pool": False}), ("boxing", {"frameskip": 2})]
+    ("name", "args"),
+    [
+        ("pong", {}),
+        ("asteroids", {}),
+        ("breakout", {"pool": False}),
+        ("boxing", {"frameskip": 2, "difficulty": 3}),
+        ("space-invaders", {"mode": 9, "max_num_frames_per_episode": None}),
+    ],
 )
 def test_the_emulator_emits_what_gymnasium_does(name, args):
     task = make_task(name, {"repeat_action_probability": 0.0, "max_episode_steps": 90, **args})
@@ -113,7 +120,18 @@ def test_half_of_flickering_pong_is_blank():
     assert np.mean([any(screen) for *_, screen in play(emulator, [0] * 100)]) == pytest.approx(0.5, abs=0.15)
 
 
-@pytest.mark.parametrize("args", [{"obs_type": "ram"}, {"noops": -1}, {"flicker": 2}, {"frameskip": 0}, {"pool": "no"}])
+@pytest.mark.parametrize(
+    "args",
+    [
+        {"mode": 99},
+        {"difficulty": "hard"},
+        {"obs_type": "ram"},
+        {"noops": -1},
+        {"flicker": 2},
+        {"frameskip": 0},
+        {"pool": "no"},
+    ],
+)
 def test_bad_arguments_are_named(args):
     with pytest.raises(Error, match=next(iter(args))):
         make_task("pong", args)

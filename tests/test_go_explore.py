@@ -10,7 +10,9 @@ import pytest
 from rlterm import Error, Session
 from rlterm.agents.search.go_explore.archive import ENDED, Archive, Trajectory, Visit
 from rlterm.agents.search.go_explore.explorer import Explorer, ExplorerSpec, shrink, unpack
+from rlterm.core.arrays import part
 from rlterm.core.random import generator
+from rlterm.session.format1.atari import repair_archive
 from tests.support import assert_same
 
 
@@ -89,6 +91,16 @@ def test_every_episode_of_evaluate_gives_the_score_that_was_found(game):
     session = Session(game, "go-explore", workers=1)
     session.train(steps=40)
     assert session.evaluate(3).returns == [found(session)] * 3
+
+
+def test_an_old_archive_whose_scores_do_not_replay_is_taken_from_a_replay():
+    session = Session("seaquest", "go-explore", workers=1)
+    session.train(steps=50)
+    archive = part("archive", session.state())
+    assert not repair_archive(session.task, archive)
+    wrong = archive | {"score": archive["score"] + 20, "consoles": 0 * archive["consoles"]}
+    assert repair_archive(session.task, wrong)
+    assert_same(wrong, archive)
 
 
 def test_workers_that_die_while_it_is_paused_are_replaced():

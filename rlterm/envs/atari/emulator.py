@@ -33,7 +33,7 @@ class EmulatorSpec(NamedTuple):
     game: str
     mode: int | None
     difficulty: int | None
-    frame_limit: int
+    frame_limit: int  # 0 for none
     pooled: int  # how many of a step's last frames make its observation
     stepping: Stepping
 

@@ -71,25 +71,31 @@ class Atari(Task):
         # Nothing in Pong flickers, and a policy that learns from its raw frames can play the plain Gymnasium env.
         pool = checked("env.pool", given.get("pool", self.game != "pong"), bool, Rule(""))
         self.pool = pool and self.frameskip > 1
-        frames = given.get("max_num_frames_per_episode") or _HALF_HOUR
-        frames = whole("env.max_num_frames_per_episode", frames, 1, 10**9)
-        self.fallback_limit = -(-frames // self.frameskip)
+        frames = whole("env.max_num_frames_per_episode", given.get("max_num_frames_per_episode") or 0, 0, 10**9)
+        self.fallback_limit = -(-(frames or _HALF_HOUR) // self.frameskip)
         self.rewards = (-1, 1) if self.game == "pong" else None
         super().__init__(name, spec, args)
 
         # Read once from a copy that is not kept: ALE complains of any that is still alive at exit.
-        env: Any = self.make().unwrapped
+        env: Any = self.make(mode=None, difficulty=None).unwrapped
+        mode, difficulty = given.get("mode"), given.get("difficulty")
+        for key, offered in ("mode", env.ale.getAvailableModes()), ("difficulty", env.ale.getAvailableDifficulties()):
+            if given.get(key) is not None and (type(given[key]) is not int or given[key] not in offered):
+                raise Error(
+                    f"env.{key} must be one of {', '.join(map(str, offered))} in {spec.id}, not {given[key]!r}."
+                )
         self.observation_space, self.action_space, self.model = env.observation_space, env.action_space, None
         names = [name.lower().replace("fire", "_fire").lstrip("_") for name in env.get_action_meanings()]
         names = [_PONG.get(name, name) for name in names] if self.game == "pong" and len(names) < 18 else names
         self.actions = Actions(tuple(names), keys=tuple(_KEYS.get(name, "") for name in names), idle=0)
-        mode, difficulty = given.get("mode"), given.get("difficulty")
-        buttons = buttons_of(env)
-        chances = self.sticky, self.noops, self.flicker
-        stepping = Stepping(np.array(buttons), self.frameskip, *chances, self.limit)
+        stepping = Stepping(
+            np.array(buttons_of(env)), self.frameskip, self.sticky, self.noops, self.flicker, self.limit
+        )
         self.emulation = EmulatorSpec(self.game, mode, difficulty, frames, 1 + self.pool, stepping)
 
-        as_published = mode is None and not difficulty and min(frames, self.limit * self.frameskip) >= _HALF_HOUR
+        as_published = (
+            mode is None and not difficulty and min(frames or np.inf, self.limit * self.frameskip) >= _HALF_HOUR
+        )
         scores = RANDOM_AND_HUMAN.get(self.game, ()) if as_published else ()
         self.baselines = dict(zip(("random", "human"), scores, strict=False))
 

@@ -43,12 +43,14 @@ def _name_moments(arrays: State) -> None:
 
 
 def _complete_emulators(arrays: State, agent: Agent) -> None:
-    from rlterm.session.format1.atari import OldEmulators  # which loads ALE
+    from rlterm.session.format1.atari import OldEmulators, repair_archive  # which loads ALE
 
     old = OldEmulators(agent.task)
     arrays |= nested("explored", part("expedition", arrays))
     for prefix in ("archive", "plans", "explored.archive", "explored.plans", "planner.belief"):
         if saved := part(prefix, arrays):
             arrays |= nested(prefix, old.consoles(saved, packed=prefix != "planner.belief"))
+    if (archive := part("archive", arrays)) and repair_archive(agent.task, archive):
+        arrays |= nested("archive", archive) | {name: a[:0] for name, a in arrays.items() if name.startswith("plans.")}
     if saved := part("world", arrays):
         arrays |= nested("world", old.state(saved))
