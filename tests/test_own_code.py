@@ -310,3 +310,18 @@ def test_reinforce_learns_cartpole():
     session = Session("cartpole", agent("deep.py:Reinforce"))
     session.train(steps=6000)
     assert session.evaluate(3).mean > 80
+
+
+def test_calling_the_agent_from_the_loop_leaks_nothing():
+    session = Session(
+        "blackjack",
+        agent("tabular.py:Tutorial", ("def decay_epsilon", "def unused")),
+        learning_rate=0.1,
+        initial_epsilon=1,
+    )
+    own = session.agent.own
+    session.train(steps=3000)
+    watched = [own, own.q_values, *own.q_values.keys(), *own.q_values.values()][::9]
+    before = list(map(sys.getrefcount, watched))
+    session.train(steps=3000)
+    assert np.abs(np.subtract(list(map(sys.getrefcount, watched)), before)).max() <= 2  # the loop holds its state

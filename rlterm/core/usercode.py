@@ -2,6 +2,7 @@
 
 import ast
 import contextlib
+import functools
 import importlib.util
 import inspect
 import itertools
@@ -38,7 +39,12 @@ def is_users(module: object) -> bool:
     names = getattr(module, "__dict__", {})
     if not (file := names.get("__file__") or next(iter(names.get("__path__", ())), None)):
         return names.get("__name__") == "__main__"
-    return not str(file).startswith(_LIBRARIES) and "site-packages" not in str(file) and Path(file).is_absolute()
+    return _is_users_file(str(file))
+
+
+@functools.cache
+def _is_users_file(file: str) -> bool:
+    return not file.startswith(_LIBRARIES) and "site-packages" not in file and Path(file).is_absolute()
 
 
 def read_source(path: Path) -> str:
@@ -152,12 +158,6 @@ def imported_files(path: Path) -> list[Path]:
                 found.add(other)
                 waiting.append((other, name if other.stem == "__init__" else name.rpartition(".")[0]))
     return sorted(found - {path})
-
-
-def own_classes(module: str) -> dict[str, type]:
-    """The classes that a module defines."""
-    members = vars(sys.modules[module]).values()
-    return {cls.__name__: cls for cls in members if inspect.isclass(cls) and cls.__module__ == module}
 
 
 def user_traceback(error: BaseException) -> str:

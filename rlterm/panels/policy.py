@@ -5,6 +5,7 @@ from collections.abc import Sequence
 from rlterm.agents.own.part import AskedPolicy
 from rlterm.agents.parts import Tables
 from rlterm.core.figures import Figure, Note
+from rlterm.panels.actions import ActionDisplay
 from rlterm.panels.display import Display, Panels, display
 from rlterm.panels.tables import TableDisplay
 
@@ -14,10 +15,13 @@ class PolicyDisplay(Display):
     part: AskedPolicy
 
     def panels(self) -> Panels:
-        return {"policy": self.policy}
+        """With no values to put on the map, the policy takes their place."""
+        if (parts := self.agent.parts()).tables:
+            return {"policy": self.policy}
+        return {"policy": self.policy, "values": self.policy, "actions": ActionDisplay(parts, self.agent).values}
 
     def featured(self) -> Sequence[str]:
-        return "policy", "values"
+        return ("policy",) if self.agent.parts().tables else ("values", "actions")
 
     def policy(self) -> Figure:
         """The chance of each action in each state."""

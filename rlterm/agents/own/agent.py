@@ -6,21 +6,22 @@ from typing import Any, ClassVar
 
 import numpy as np
 
-from rlterm.agents.interaction import Interacting, interact
+from rlterm.agents.interaction import Interacting
+from rlterm.agents.network_part import Network
 from rlterm.agents.own import spaces
 from rlterm.agents.own.bridge import Bridge
 from rlterm.agents.own.driver import Driver
 from rlterm.agents.own.greedy import GreedyTwin, OwnPolicy
 from rlterm.agents.own.holdings import Holdings
 from rlterm.agents.own.interface import Interface
-from rlterm.agents.own.learner import VectorActions
+from rlterm.agents.own.learner import VectorActions, interact_in_python
 from rlterm.agents.own.names import SETTINGS, role_of
 from rlterm.agents.own.part import AskedPolicy
 from rlterm.agents.own.portrait import Portrait
 from rlterm.agents.own.settings import places_of, require_given
 from rlterm.agents.own.trial import reading_for
 from rlterm.agents.own.why import Witness
-from rlterm.agents.parts import Network, Parts, Tables
+from rlterm.agents.parts import Parts, Tables
 from rlterm.agents.policy import Policy, TablePolicy
 from rlterm.agents.tabular.table import GreedyOnTable
 from rlterm.core.arrays import Array, State, nested, part
@@ -29,6 +30,8 @@ from rlterm.core.errors import find
 from rlterm.core.figures import Explanation
 from rlterm.core.recording import Layout, Row
 from rlterm.envs.task import Task
+
+_MOST_BY_HAND = 64
 
 
 class OwnAgent(Interacting):
@@ -47,9 +50,7 @@ class OwnAgent(Interacting):
         names, rows = self.holdings.table_names, task.states * self.holdings.has_states
         self._visits = self.keep("visits", np.zeros((rows, len(task.actions)), np.int64))
         self._witness = Witness(driver, self.tape.now, names)
-        self._bridge = Bridge(
-            driver, self.world.observation, self.tape.now, self._visits, names, self._witness.watching
-        )
+        self._bridge = Bridge(driver, self.world.observation, self.tape, names, self._witness.watching)
         self._editable()
         reading = " ".join([f"A state is given {spaces.FORMS[driver.form]}.", *self.holdings.sentences()])
         lost = f"The run cannot go back or fork, and resuming it is not exact: {self._obstacle}."
@@ -67,11 +68,12 @@ class OwnAgent(Interacting):
 
     def learner(self) -> Any:
         """It works only while the bridge is connected."""
-        return self._bridge.learner(watch_from=self._watch_from)
+        return self._bridge.learner(self._visits, self._watch_from)
 
     def advance(self, steps: int, action: Any = None) -> None:
-        start, self._watch_from, tape = clock(), self.steps + (1 if self.by_hand else steps), self.tape
-        self._witness.prepare(self.by_hand)
+        by_hand = self.by_hand and steps <= _MOST_BY_HAND  # more is a replay
+        start, self._watch_from, tape = clock(), self.steps + (1 if by_hand else steps), self.tape
+        self._witness.prepare(by_hand)
         with (
             self.world.running() as world,
             self._bridge.connected(action, getattr(self.world, "draws_globally", False)),
@@ -80,9 +82,9 @@ class OwnAgent(Interacting):
                 world = VectorActions(world, world.observation, self._bridge.chosen, tape)
                 tape = tape._replace(vector_action=tape.vector_action[:0])
             forced = 0 if action is None or self.task.continuous else action
-            interact(steps, world, self.encoder(), self.learner(), tape, action is not None, forced)
+            interact_in_python(steps, world, self.encoder(), self.learner(), tape, action is not None, forced)
         self._witness.conclude()
-        self._portrait.outdate(np.inf if self.by_hand else clock() - start)
+        self._portrait.outdate(np.inf if by_hand else clock() - start)
 
     def tune(self, given: Mapping[str, object]) -> dict[str, Any]:
         """A setting is compared with its attribute, which the agent may have moved, as when it lets ε decay."""

@@ -1,177 +1,194 @@
-"""The Python side of the learner's calls: from the compiled loop's numbers to the user's methods, and back."""
+"""The Python side of the compiled learner: what it is to call, and the calls that it cannot make itself."""
 
 import contextlib
-import math
 import operator
 from collections.abc import Callable, Iterator
+from functools import partial
 from typing import Any
 
 import numpy as np
 
 from rlterm.agents.own import spaces, tables
 from rlterm.agents.own.driver import Driver
+from rlterm.agents.own.interface import TRANSITION
 from rlterm.agents.own.journal import Journal
-from rlterm.agents.own.learner import (
-    BEFORE,
-    BEST,
-    EXPLORATION,
-    FLAGS,
-    REWARD,
-    TERMINATED,
-    TIES,
-    TRUNCATED,
-    WATCHED,
-    OwnLearner,
-    row_reader,
-)
+from rlterm.agents.own.learner import Methods, OwnLearner, OwnTable
 from rlterm.agents.own.names import EPSILON, is_spelt
 from rlterm.core.arrays import Array
 from rlterm.core.callback import callback
 from rlterm.core.errors import Error
-from rlterm.core.tape import Step
+from rlterm.core.tape import TRANSITION as COLUMNS
+from rlterm.core.tape import Tape
 
-_UNREADABLE = (LookupError, TypeError, ValueError, AttributeError)
+_MOST_LISTED = 100_000  # states
+_OUTCOME = ("reward", "terminated", "truncated")
 
 
 class Bridge:
-    """`watch` is a context in which the user's `learn` is called, on the steps where all changes are looked for."""
+    """`watch` is the context for the user's `learn` on the steps where all changes are looked for."""
 
     def __init__(
-        self,
-        driver: Driver,
-        observation: Array,
-        now: Step,
-        visits: Array,
-        tables_named: list[str],
-        watch: Callable[[], Any],
+        self, driver: Driver, observation: Array, tape: Tape, table_names: list[str], watch: Callable[[], Any]
     ) -> None:
-        self._driver, self._observation, self._now, self._visits, self._watch = driver, observation, now, visits, watch
-        task = self._task = driver.task
-        self._shared, self._pair = np.zeros(5), np.zeros(2, np.int64)
-        self.chosen = np.zeros(len(task.actions) if task.continuous else 1)
+        self._driver, self._observation, self._now, self._watch = driver, observation, tape.now, watch
+        self._outcome = partial(operator.itemgetter(*map(list(COLUMNS).index, _OUTCOME)), tape.cells.data)
+        self._task = task = driver.task
+        self.chosen, self._row = np.zeros(len(task.actions) if task.continuous else 1), np.zeros(len(task.actions))
         self._forced: Any = None
         self._acted_in = observation.copy()
+        self._held: list[Any] = []  # kernels have only their addresses
         self.journal = Journal(driver.memory, 5 + len(self.chosen) + 2 * observation.size)
+        if driver.memory.names("torch"):
+            self.journal.mark()
         numbers = [
             name for name, value in getattr(driver.own, "__dict__", {}).items() if isinstance(value, int | float)
         ]
         self.epsilon = next((name for name in numbers if is_spelt(name, EPSILON)), "")
-        table = tables_named[0] if len(tables_named) == 1 else ""
-        self._table = table if driver.shape and hasattr(driver.own, table.partition(".")[0]) else ""
-        self._read_row = self._row_reader()
-        if driver.memory.names("torch"):
-            self.journal.mark()
 
-    def _row_reader(self) -> Any:
-        """None where an entry's value cannot be told cheaply, or where a new entry's is random."""
-        if not (self._table and (shape := self._driver.shape)):
-            return None
-        table = operator.attrgetter(self._table)(self._driver.own)
-        default = tables.default_of(table)
-        is_keyed = self._driver.form == spaces.NUMBER or isinstance(self._driver.state_of(0), int | tuple)
-        if default is None or default.shape not in ((), (shape.actions,)) or (isinstance(table, dict) and not is_keyed):
-            return None
-        return row_reader(table, shape.read, shape.actions, np.broadcast_to(default, shape.actions).tolist())
+        is_listed = (
+            driver.form == spaces.RAW
+            and 0 < task.states <= _MOST_LISTED
+            and isinstance(driver.state_of(0), int | tuple)
+        )
+        self._states = list(map(driver.state_of, range(task.states))) if is_listed else None
+        self._has_keys = is_listed or driver.form == spaces.NUMBER
+        self._is_plain = self._has_keys and driver.interface.is_plain and driver.numbers_actions
+        self._path: list[str] = []
+        self._keys, self._blank = self._states, np.zeros(len(task.actions))
+        if len(table_names) == 1 and driver.shape:
+            self._find_table(table_names[0], driver.shape)
+
+    def _find_table(self, name: str, shape: tables.Shape) -> None:
+        """Its entries go on the tape only if they are quick to read, and a new one's value is not random."""
+        try:
+            table = operator.attrgetter(name)(self._driver.own)
+        except AttributeError:
+            return
+        if (default := tables.default_of(table)) is None or default.shape not in ((), (shape.actions,)):
+            return
+        self._blank[:] = default
+        if isinstance(table, np.ndarray | list) and shape.read(table) is not None:
+            if isinstance(table, list) or table.shape == (shape.states, shape.actions):
+                self._path, self._keys = name.split("."), None
+            elif shape.states <= _MOST_LISTED:
+                by_state = (
+                    list(np.ndindex(shape.sizes)) if table.ndim > 2 else [np.s_[:, s] for s in range(shape.states)]
+                )
+                self._path, self._keys = name.split("."), list[Any](by_state)
+        elif isinstance(table, dict) and self._has_keys:
+            self._path = name.split(".")
 
     @contextlib.contextmanager
     def connected(self, action: Any, env_draws: bool) -> Iterator[None]:
         """A journal is replayed without the env, so its draws from the global generators must not move the agent's."""
-        driver, self._forced = self._driver, action
-        is_plain = action is None and not (self.journal or self._task.continuous)
-        learn = self._journalled(self._learning()) if self.journal else self._learning()
-        self._calls: list[Callable[[int], Any]] = [self._begin, driver.act if is_plain else self._act, learn]
-        if apart := env_draws and bool(self.journal):
-            self._calls = list(map(self._apart, self._calls))
-        driver.memory.claim()
-        self._shared[EXPLORATION] = self._exploration()
-        with contextlib.nullcontext() if apart else driver.running():
+        self._forced, self._is_apart = action, env_draws and bool(self.journal)
+        self._driver.memory.claim()
+        with contextlib.nullcontext() if self._is_apart else self._driver.running():
             yield
 
-    def learner(self, watch_from: int) -> OwnLearner:
-        on_begin, on_act, on_learn = map(callback, self._calls)
-        return OwnLearner(on_begin, on_act, on_learn, self._shared, self._pair, self._visits, watch_from)
+    def learner(self, visits: Array, watch_from: int) -> OwnLearner:
+        self._held, interface = [], self._driver.interface
+        methods = self._methods()
+        calls = [self._begin, self._act, self._learn_after_direct_calls if methods.act else self._learn, self._overflow]
+        on_begin, on_act, on_learn, on_overflow = (callback(self._hold(self._apart(call))) for call in calls)
+        return OwnLearner(
+            on_begin,
+            on_act,
+            on_learn,
+            on_overflow,
+            methods,
+            bool(interface.at_start or interface.at_end),
+            self._table(),
+            self._row,
+            not interface.wants("next_action"),
+            self._address(self.epsilon or None),
+            visits,
+            watch_from,
+        )
 
-    def _apart(self, call: Callable[[int], Any]) -> Callable[[int], Any]:
-        def alone(argument: int) -> Any:
-            with self._driver.running():
-                return call(argument)
+    def _hold(self, value: Any) -> Any:
+        self._held.append(value)
+        return value
 
-        return alone
+    def _address(self, value: object) -> int:
+        return 0 if value is None else id(self._hold(value))
 
-    def _exploration(self) -> float:
-        value = getattr(self._driver.own, self.epsilon, None)
-        return float(value) if isinstance(value, int | float) else math.nan
+    def _methods(self) -> Methods:
+        driver, interface, arguments = self._driver, self._driver.interface, np.zeros(len(TRANSITION), np.int64)
+        if not self._is_plain or self.journal or self._forced is not None:
+            return Methods(0, 0, 0, 0, 0, arguments[:0], arguments)
+        learn = interface.each_step[0]
+        methods = (
+            driver.bound(interface.act),
+            getattr(driver.own, learn.method),
+            lambda returned: driver.read(returned)[0],
+        )
+        act, teach, read, states = map(self._address, (*methods, self._states))
+        order = np.array(list(map(TRANSITION.index, learn.roles.values())))
+        return Methods(act, teach, read, states, len(self._task.actions), order, arguments)
+
+    def _table(self) -> OwnTable:
+        own, known, array = self._driver.own, 0, np.zeros((0, 0))
+        with contextlib.suppress(AttributeError):
+            table = operator.attrgetter(".".join(self._path))(own)
+            is_plain = type(table) is np.ndarray and table.dtype == float and table.flags.carray
+            if is_plain and table.shape == (self._task.states, len(self._row)):
+                known, array = self._address(table), table
+        path = np.array(list(map(self._address, self._path)), np.int64)
+        return OwnTable(id(own), path, self._address(self._keys), id(dict), self._blank, known, array)
+
+    # The calls
+
+    def _apart(self, call: Callable[[int], float]) -> Callable[[int], float]:
+        return partial(self._alone, call) if self._is_apart else call
+
+    def _alone(self, call: Callable[[int], float], argument: int) -> float:
+        with self._driver.running():
+            return call(argument)
 
     def _begin(self, _: int) -> float:
         self._driver.begin(self._driver.state_in(self._observation))
         return 0
 
     def _act(self, _: int) -> float:
-        self._acted_in[...] = self._observation
-        self.chosen[:] = self._driver.act()
+        action = self._driver.act()
         if self._forced is not None:
-            self.chosen[:], self._driver.loop.action = self._forced, self._driver.as_given(self._forced)
-        return 0 if self._task.continuous else float(self.chosen[0])
+            action, self._driver.loop.action = self._forced, self._driver.as_given(self._forced)
+        if self.journal:
+            self._acted_in[...] = self._observation
+        if type(action) is int:
+            return action
+        self.chosen[:] = action
+        return 0
 
-    def _learning(self) -> Callable[[int], float]:
-        """This runs at every step, so all that it needs is looked up before."""
-        cells: Any = self._shared.data  # a memoryview is twice as quick to index as an array
-        driver, pair, watch = self._driver, self._pair.data, self._watch
-        own, loop, learn, state_of, read_row = driver.own, driver.loop, driver.learn, driver.state_of, self._read_row
-        observation, is_number = None if self._task.states else self._observation, driver.form == spaces.NUMBER
-        table_of, epsilon = operator.attrgetter(self._table or "__class__"), self.epsilon
-        attributes, first = getattr(own, "__dict__", {}), not driver.interface.wants("next_action")
+    def _learn_after_direct_calls(self, is_watched: int) -> float:
+        loop = self._driver.loop
+        loop.state, loop.action = self._driver.state_of(int(self._now.state)), int(self._now.action)
+        return self._learn(is_watched)
 
-        def on_learn(code: int) -> float:
-            following = code >> FLAGS
-            if not is_number:
-                following = state_of(following if observation is None else observation)
-            before = None
-            if read_row:
-                s, a, key = pair[0], pair[1], loop.state
-                try:
-                    row = read_row(table_of(own), s, key)
-                    before, cells[BEST] = row[a], (best := max(row))
-                    cells[TIES] = first and row.count(best)  # a planned action was chosen on an earlier table
-                except _UNREADABLE:
-                    before = None
-            if code & WATCHED:
-                with watch():
-                    learn(cells[REWARD], following, code & TERMINATED > 0, code & TRUNCATED > 0)
-            else:
-                learn(cells[REWARD], following, code & TERMINATED > 0, code & TRUNCATED > 0)
-            if epsilon:
-                try:
-                    cells[EXPLORATION] = attributes[epsilon]
-                except _UNREADABLE:
-                    cells[EXPLORATION] = math.nan
-            if before is None:
-                return 0
-            try:
-                after = read_row(table_of(own), s, key)[a]
-                cells[BEFORE] = before
-            except _UNREADABLE:
-                return 0
-            if after - after and after != before:  # it is not finite
-                raise Error(f"{driver.interface.name} made Q({s},{a}) {after}. The step was undone.")
-            return after  # type: ignore[no-any-return]
+    def _learn(self, is_watched: int) -> float:
+        driver, (reward, terminated, truncated) = self._driver, self._outcome()
+        if is_watched:
+            with self._watch():
+                driver.learn(reward, driver.state_in(self._observation), terminated > 0, truncated > 0)
+        else:
+            driver.learn(reward, driver.state_in(self._observation), terminated > 0, truncated > 0)
+        if self.journal:
+            self._note(reward, terminated, truncated)
+        return 0
 
-        return on_learn
+    def _overflow(self, _: int) -> float:
+        s, a = int(self._now.state), int(self._now.action)
+        raise Error(f"{self._driver.interface.name} made Q({s},{a}) {self._row[a]}. The step was undone.")
 
     # The journal. A step is: whether it began an episode, whether the user chose, the reward, terminated, truncated,
     # the user's action, and the observations before and after.
 
-    def _journalled(self, learn: Callable[[int], float]) -> Callable[[int], float]:
-        def on_learn(code: int) -> float:
-            after, now = learn(code), self._now
-            facts = now.t == 1, self._forced is not None, now.reward, now.terminated, now.truncated
-            forced = 0 * self.chosen if self._forced is None else np.ravel(self._forced)
-            if self.journal:
-                step = np.concatenate([facts, forced, self._acted_in.ravel(), self._observation.ravel()], dtype=float)
-                self.journal.note(step, int(now.step), bool(now.terminated or now.truncated))
-            return after
-
-        return on_learn
+    def _note(self, reward: float, terminated: float, truncated: float) -> None:
+        facts = self._now["t"] == 1, self._forced is not None, reward, terminated, truncated
+        forced = np.zeros_like(self.chosen) if self._forced is None else np.ravel(self._forced)
+        step = np.concatenate([facts, forced, self._acted_in.ravel(), self._observation.ravel()], dtype=float)
+        self.journal.note(step, int(self._now["step"]), bool(terminated or truncated))
 
     def repeat(self, steps: list[Array]) -> None:
         """Give the agent some steps of its journal again."""

@@ -6,7 +6,7 @@ from typing import Any, NamedTuple
 import numpy as np
 
 from rlterm.agents.own import tables
-from rlterm.agents.own.tables import Change, Entries, Shape
+from rlterm.agents.own.tables import Entries, Shape
 from rlterm.core.arrays import Array
 from rlterm.core.words import number
 from rlterm.envs.task import Task
@@ -19,55 +19,55 @@ class Findings(NamedTuple):
     others: list[str]  # a sentence for each network, and one for plain numbers
 
 
+class Copies(NamedTuple):
+    """Of all that is watched, at one moment."""
+
+    tables: dict[str, Entries | None]
+    defaults: dict[str, Array | None]
+    weights: dict[str, dict[str, Array]]
+    numbers: dict[str, float]
+
+
 class Watch:
-    """Call `note` before a step and `findings` after it."""
+    """Take `copies` before and after a step, and give both to `findings`."""
 
     def __init__(self, task: Task, shape: Shape | None, action_values: Sequence[str]) -> None:
         self._task, self._shape, self._action_values = task, shape, action_values
-        self._tables: dict[str, Entries | None] = {}
-        self._weights: dict[str, dict[str, Array]] = {}
-        self._numbers: dict[str, float] = {}
 
-    def _watched(self, variables: Mapping[str, Any]) -> dict[str, Any]:
-        named = {name: value for name, value in tables.walk(variables) if name in self._action_values}
-        return {name: value for name, value in named.items() if value is not None} | tables.learned(
-            variables, self._shape
+    def copies(self, variables: Mapping[str, Any], most: float = np.inf) -> Copies | None:
+        """None if that would be the work of more than the `most` numbers."""
+        found = dict(tables.walk(variables))
+        watched = {name: found[name] for name in self._action_values if found.get(name) is not None}
+        watched, modules = watched | tables.learned(found, self._shape), tables.modules(found)
+        if sum(map(tables.size_of, (watched | modules).values())) > most:
+            return None
+        return Copies(
+            {name: tables.entries(table) for name, table in watched.items()},
+            {name: tables.default_of(table) for name, table in watched.items()},
+            {name: _layers(module) for name, module in modules.items()},
+            {name: value for name, value in variables.items() if isinstance(value, float)},
         )
 
-    def size(self, variables: Mapping[str, Any]) -> int:
-        return sum(map(tables.size_of, (self._watched(variables) | tables.modules(variables)).values()))
-
-    def note(self, variables: Mapping[str, Any]) -> None:
-        self._tables = {name: tables.entries(table) for name, table in self._watched(variables).items()}
-        self._weights = {name: _layers(module) for name, module in tables.modules(variables).items()}
-        self._numbers = {name: value for name, value in variables.items() if isinstance(value, float)}
-
-    def findings(self, variables: Mapping[str, Any]) -> Findings:
+    def findings(self, before: Copies, after: Copies) -> Findings:
         found = Findings([], [])
-        for name, table in self._watched(variables).items():
-            if (after := tables.entries(table)) is not None:
-                before = self._tables.get(name) or Entries([], np.zeros(0))
-                moved = tables.changes(before, after, tables.default_of(table))
+        for name, table in after.tables.items():
+            if table is not None:
+                moved = tables.changes(before.tables.get(name) or Entries([], np.zeros(0)), table, after.defaults[name])
                 moved.sort(key=lambda change: -abs(change.after - (change.before or 0)))
-                found.entries.extend(self._told(name, table, change) for change in moved[:_MOST_LISTED])
+                for key, old, new in moved[:_MOST_LISTED]:
+                    found.entries.append(f"{self._entry(name, table, key)} {from_to(old, new)}")
                 if len(moved) > _MOST_LISTED:
                     found.others.append(f"{len(moved) - _MOST_LISTED:,} more entries of {name} moved by less.")
-        for name, module in tables.modules(variables).items():
-            found.others.extend(_steps(name, self._weights.get(name, {}), _layers(module)))
-        moved_numbers = [
-            f"{name} {from_to(before, after)}"
-            for name, before in self._numbers.items()
-            if isinstance(after := variables.get(name), float) and after != before and after == after
-        ]
+        for name, layers in after.weights.items():
+            found.others.extend(_steps(name, before.weights.get(name, {}), layers))
+        pairs = ((name, old, after.numbers.get(name, old)) for name, old in before.numbers.items())
+        moved_numbers = [f"{name} {from_to(old, new)}" for name, old, new in pairs if new != old and new == new]
         found.others.extend([f"Also moved: {', '.join(moved_numbers)}."] * bool(moved_numbers))
         return found
 
-    def _told(self, name: str, table: Any, change: Change) -> str:
-        return f"{self._entry(name, table, change.key)} {from_to(change.before, change.after)}"
-
-    def _entry(self, name: str, table: Any, key: tables.Key) -> str:
-        shape, array, place = self._shape, tables.numbers_of(table), None
-        if shape and array is not None and type(table).__name__ != "DataFrame":
+    def _entry(self, name: str, table: Entries, key: tables.Key) -> str:
+        shape, array, place = self._shape, table.values[0] if table.keys == [()] else None, None
+        if shape and array is not None:
             if array.shape == (shape.actions, shape.states) != (shape.states, shape.actions):
                 place = key[::-1]
             elif shape.view(array) is not None:

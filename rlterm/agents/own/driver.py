@@ -7,6 +7,9 @@ from collections.abc import Callable, Iterator, Mapping
 from types import SimpleNamespace
 from typing import Any
 
+import numpy as np
+from gymnasium.spaces import Discrete
+
 from rlterm.agents.own import spaces, tables
 from rlterm.agents.own.interface import SETTING, TRANSITION, WHOLE_EPISODE, Call, Interface
 from rlterm.core.arrays import Array
@@ -16,6 +19,7 @@ from rlterm.core.random import derive
 from rlterm.core.usercode import blamed
 from rlterm.envs.task import Task
 
+_WHOLE = (int, np.int64)
 Bound = tuple[Callable[..., Any], Callable[[tuple[Any, ...]], Any]]  # a method, and what picks its arguments
 
 
@@ -35,7 +39,10 @@ class Driver:
         self.form = form = reading.form
         self.state_of = spaces.state_maker(task, form)
         self._read_action = spaces.action_reader(task, form, interface.act.method)
-        self._count = 0 if task.continuous or (form == spaces.RAW and task.actions.first) else len(task.actions)
+        self._is_raw = task.continuous or (form == spaces.RAW and task.action_space != Discrete(len(task.actions)))
+        self.numbers_actions = not (self._is_raw or hasattr(task.actions, "values"))  # from 0, as worlds do
+        self._count, self._has_states = len(task.actions) * self.numbers_actions, bool(task.states)
+        self._counts_episodes = interface.wants("episode")
         self._plans, self._keeps_episode = interface.wants("next_action"), interface.wants(*WHOLE_EPISODE)
         self._is_plain = not (self._keeps_episode or interface.keeps_rewards or interface.wants("step"))
         self.env = spaces.EnvView(task)
@@ -121,22 +128,22 @@ class Driver:
 
     def state_in(self, observation: Array) -> Any:
         """A world's observation, as the agent is given it."""
-        return self.state_of(int(observation[0]) if self.task.states else observation)
+        return self.state_of(int(observation[0]) if self._has_states else observation)
 
     def begin(self, state: Any) -> None:
         self.loop.state, self.loop.planned = state, None
         for call in self.interface.at_start:
             self._call(call)
 
-    def act(self, _: object = None) -> Any:
+    def act(self) -> Any:
         """The action's number, or its vector."""
         loop = self.loop
         action = self._act(loop.state) if loop.planned is None else loop.planned
-        if type(action) is not int or not 0 <= action < self._count:
+        if type(action) in _WHOLE and 0 <= action < self._count:
+            loop.action = read = operator.index(action)
+        else:
             read, loop.action, loop.extra = self.read(action)
-            return read
-        loop.action = action
-        return action
+        return read
 
     def read(self, returned: Any) -> tuple[Any, Any, Any]:
         """What `act` returned: the action for the world, the action for `learn`, and any log-probability."""
@@ -156,7 +163,7 @@ class Driver:
 
     def as_given(self, action: Any) -> Any:
         """An action of the world's, as the agent knows it."""
-        return self.task.actions.to_env(action) if self.form == spaces.RAW or self.task.continuous else action
+        return self.task.actions.to_env(action) if self._is_raw else action
 
     def learn(self, reward: float, next_state: Any, terminated: bool, truncated: bool) -> None:
         loop, done, next_action = self.loop, terminated or truncated, None
@@ -172,7 +179,8 @@ class Driver:
         if done:
             for call in self.interface.at_end:
                 self._call(call)
-            loop.episode, loop.steps, loop.planned, loop.extra = loop.episode + 1, [], None, None
+            loop.episode += self._counts_episodes
+            loop.steps, loop.planned, loop.extra = [], None, None
 
     def _keep(self, reward: float) -> None:
         loop = self.loop

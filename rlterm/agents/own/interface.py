@@ -139,6 +139,13 @@ class Interface:
     def asks_for(self) -> set[str]:
         return {*self.offers.values(), *self.sizes.values()}
 
+    @property
+    def is_plain(self) -> bool:
+        """Whether a step is one call of `act` with the state, and one of `learn` with parts of the transition."""
+        roles = {role for call in self.each_step for role in call.roles.values()}
+        is_one_call = len(self.each_step) == 1 and self.each_step[0].by_position and not self.keeps_rewards
+        return is_one_call and roles <= set(TRANSITION[:-1]) and not self.wants("episode", "step", *WHOLE_EPISODE)
+
     def wants(self, *roles: str) -> bool:
         return any(role in call.roles.values() for call in self.calls for role in roles)
 

@@ -2,6 +2,7 @@
 
 import re
 from collections.abc import Mapping
+from functools import lru_cache
 
 _STATE = "(s|st|state|o|ob|obs|observ|observation)"
 _ACTION = "(a|at|act|action)"
@@ -103,6 +104,7 @@ def snake(name: str) -> str:
     return re.sub("(?<=[a-z])(?=[A-Z])", "_", name.lstrip("_")).lower()
 
 
+@lru_cache(4096)
 def is_spelt(name: str, pattern: str) -> bool:
     return re.fullmatch(pattern, snake(name)) is not None
 

@@ -3,7 +3,7 @@
 import contextlib
 from collections.abc import Iterator
 
-from rlterm.agents.own.changes import Findings, Watch, from_to
+from rlterm.agents.own.changes import Copies, Findings, Watch, from_to
 from rlterm.agents.own.driver import Driver
 from rlterm.agents.story import entry, story
 from rlterm.core.arrays import Array
@@ -28,40 +28,48 @@ class Witness:
         self._driver, self._now = driver, now
         self._watch = Watch(driver.task, driver.shape, action_values)
         self._found: dict[tuple[float, ...], Findings] = {}
-        self._is_open, self._by_hand, self._was_small = False, False, False
+        self._last: list[Copies | None] = []  # around the latest step of training, until someone asks what they show
+        self._by_hand = self._was_small = False
 
     def prepare(self, by_hand: bool) -> None:
-        self._is_open, self._by_hand, self._was_small = False, by_hand, False
+        self._last, self._by_hand, self._was_small = [], by_hand, False
 
     @contextlib.contextmanager
     def watching(self) -> Iterator[None]:
         variables = self._driver.variables()
-        self._was_small = self._watch.size(variables) <= _SMALL
-        self._is_open = self._by_hand or self._was_small
-        if self._is_open:
-            self._watch.note(variables)
+        before = self._watch.copies(variables, _SMALL)
+        self._was_small = before is not None
+        self._last = [before or (self._watch.copies(variables) if self._by_hand else None)]
         yield
         if self._by_hand:
             self.conclude()
+            self._compare()
 
     def conclude(self) -> None:
         """Call when the watched step was the last."""
-        if self._is_open:
-            self._found[_key(self._now)], self._is_open = self._watch.findings(self._driver.variables()), False
+        if len(self._last) == 1 and self._last[0]:
+            self._last.append(self._watch.copies(self._driver.variables()))
+
+    def _compare(self) -> None:
+        before, after = [*self._last, None, None][:2]
+        if before and after:
+            self._found[_key(self._now)], self._last = self._watch.findings(before, after), []
             if len(self._found) > _REMEMBERED:
                 del self._found[next(iter(self._found))]
 
     def state(self) -> Array:
         """The last step's findings, unless they depend on whether it was taken by hand."""
+        self._compare()
         return to_bytes(self._found.get(_key(self._now)) if self._was_small else None)
 
     def restore(self, saved: Array) -> None:
         self._found = {key: found for key, found in self._found.items() if key[0] <= self._now.step}
-        self._was_small = (found := from_bytes(saved)) is not None
+        self._last, self._was_small = [], (found := from_bytes(saved)) is not None
         if self._was_small:
             self._found[_key(self._now)] = Findings(*(list(map(str, lines)) for lines in found))
 
     def explain(self, row: Row) -> Explanation:
+        self._compare()
         step, update, interface = row.step, row.update, self._driver.interface
         calls = [*interface.each_step, *interface.at_end * bool(step.terminated or step.truncated)]
         name = f"{interface.name}.{calls[0].method}" if len(calls) == 1 else interface.name

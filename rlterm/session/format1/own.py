@@ -15,7 +15,7 @@ def convert(manifest: Manifest, arrays: State, agent: Agent) -> None:
     refill(agent.own, fields, own_classes(type(agent.own).__module__))
     thaw_generators(generators, driver.memory.generators)
     agent.world.restore(part("world", arrays))
-    driver.loop.state, driver.loop.episode = driver.state_in(agent.world.observation), manifest["episodes"]
+    driver.loop.state = driver.state_in(agent.world.observation)
     arrays |= nested("own", driver.memory.state(lenient=object)) | {"why": to_bytes(None)}
     tape = OldTape(arrays, own_curves=["distance"])
     tape.steps["updates"] = tape.steps["updates"] * (agent.holdings.q() is not None)
