@@ -101,3 +101,9 @@ def test_train_shows_progress_and_ctrl_c_saves():
     with Terminal("train", "frozenlake", "q-learning", "--seconds", "600", size=(100, 24)) as terminal:
         terminal.expect("left", "success", "% · ").press("\x03").expect("Saved.")
     assert Session.open("frozenlake-1").steps > 0
+    with Terminal("train", "--session", "frozenlake-1", "--seconds", "1", size=(100, 24)) as terminal:
+        assert [line.split()[0] for line in terminal.expect("Saved.").text.strip().splitlines()] == [
+            "Opened",
+            "Trained",
+            "Saved.",
+        ]

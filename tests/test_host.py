@@ -148,6 +148,16 @@ def test_a_run_that_cannot_be_saved_in_place_is_rescued(sessions):
     assert "instead" in shown and Session.open(places.data_folder() / "a-1.rlterm").steps == 9
 
 
+def test_stop_fails_while_the_run_can_be_saved_nowhere(sessions, tmp_path):
+    pid = start()
+    shutil.rmtree(sessions)
+    sessions.touch(), (tmp_path / "data").touch()
+    assert "stays open" in rlterm("stop", "live", status=2).stderr.splitlines()[-1] and not gone(pid)
+    sessions.unlink()
+    rlterm("stop", "live")
+    assert Session.open("live").steps > 1000
+
+
 def test_a_live_run_stays_reachable_and_fresh_whatever_happens_to_its_files(sessions):
     start()
     (path := places.path_for("live")).touch()

@@ -14,6 +14,8 @@ from rlterm.core.errors import Error
 from rlterm.core.words import assignments
 
 if TYPE_CHECKING:
+    from rich.live import Live
+
     from rlterm.link.client import Link
     from rlterm.link.wire import Message
 
@@ -55,11 +57,19 @@ def train(
     )
     import asyncio
 
+    from rich.console import Console
+    from rich.live import Live
+
     from rlterm.link.client import Link
     from rlterm.repl import script
 
+    live = Live(
+        console=Console(stderr=True), transient=True, auto_refresh=False, redirect_stdout=False, redirect_stderr=False
+    )
+
     def output(message: "Message") -> None:
         if not (as_json and "output" in message):
+            live.update("", refresh=live.is_started)  # make way
             script.show(message)
 
     async def run() -> int:
@@ -71,7 +81,7 @@ def train(
             line = f"train({steps}, seconds={seconds}, episodes={episodes})"
             reply = waited = await script.execute(link, line, quiet=True, pause=True)
             if reply["ok"] and not detach:
-                bar = asyncio.create_task(_show_progress(link))
+                bar = asyncio.create_task(_show_progress(link, live))
                 reply = waited = await script.execute(link, "wait", pause=True)
                 bar.cancel()
                 await asyncio.wait([bar])
@@ -92,18 +102,15 @@ def train(
     return asyncio.run(run())
 
 
-async def _show_progress(link: "Link") -> None:
+async def _show_progress(link: "Link", live: "Live") -> None:
     if not sys.stderr.isatty():
         return
-    from rich.console import Console
-    from rich.live import Live
     from rich.text import Text
 
     from rlterm.link import terminal
 
     seen = None
-    options = {"transient": True, "auto_refresh": False, "redirect_stdout": False, "redirect_stderr": False}
-    with contextlib.suppress(Error), Live(console=Console(stderr=True), **options) as live:  # type: ignore[arg-type]
+    with contextlib.suppress(Error), live:
         while True:
             view = await link.view((shutil.get_terminal_size().columns, 0), seen)
             seen, line = view["version"], view["progress"] if view["status"]["status"] == "training" else []
