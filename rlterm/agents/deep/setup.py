@@ -51,11 +51,6 @@ def device_notices(settings: NetworkSettings, network: Network) -> list[str]:
     ]
 
 
-def why_restarted(envs: VectorEnv) -> str:
-    """Why the latest `restore` had to begin new episodes, or nothing."""
-    return max((getattr(world, "why_restarted", "") for world in getattr(envs, "worlds", ())), default="")
-
-
 def inputs_at(frames: Frames, network: Network, slots: Array) -> Array:
     room = network.twin(len(slots), network.weights)
     frames.write_inputs(slots, room.passes, 0, generator(0, "unused"))

@@ -32,7 +32,7 @@ class Games:
             Actor(preprocessor, network, network.batch),
             preprocessor.envs(network.batch, seed, "trial"),
         )
-        self._start = None if self._envs.obstacle() else {name: a.copy() for name, a in self._envs.state().items()}
+        self._start = None if self._envs.why_inexact() else {name: a.copy() for name, a in self._envs.state().items()}
         self.weights, self.t, self.total = network.weights, 0, 0.0
 
     def restart(self, weights: Array) -> None:

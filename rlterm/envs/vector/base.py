@@ -80,8 +80,5 @@ class VectorEnv(ABC):
         """Why the latest `restore` began new episodes, if it did."""
         return ""
 
-    def obstacle(self) -> str:
-        return self.why_inexact()
-
     def close(self) -> None:  # noqa: B027
         """End any other threads. `running` starts them again."""

@@ -8,8 +8,9 @@ import numpy as np
 
 from rlterm.agents.base import Agent
 from rlterm.agents.deep import setup, trials
-from rlterm.agents.deep.dqn import acting, settings
+from rlterm.agents.deep.dqn import acting
 from rlterm.agents.deep.dqn.algorithm import COLUMNS, FACTS, OWN_CURVES, Learner
+from rlterm.agents.deep.dqn.defaults import defaults_for
 from rlterm.agents.deep.dqn.replay import SLOT_BYTES, Batch, blank_replay
 from rlterm.agents.deep.dqn.settings import DQNSettings
 from rlterm.agents.deep.dqn.why import explanation
@@ -87,7 +88,7 @@ class DQN(Agent):
 
     @classmethod
     def defaults(cls, task: Task) -> dict[str, Any]:
-        return settings.defaults(task)
+        return defaults_for(task)
 
     def _prepare(self) -> None:
         """Gather what the kernels take, from the settings as they now are, and value what the copies see."""
@@ -195,7 +196,7 @@ class DQN(Agent):
             self.replay.load(part("replay", state), len(self.choices))
         else:
             self._start_afresh()
-        if setup.why_restarted(self.envs):
+        if self.envs.why_restarted():
             self.replay.begin_episodes(self.envs.outcome.observations)
             self._episodes[:], self.tape.now.truncated = 0, 1
         self._prepare()
@@ -248,8 +249,8 @@ class DQN(Agent):
             greedy_return=lambda _: self.trials.facts.best_score if self.trials.facts.best_step else None,
             parameters=self._parameters,
             regathered=("target", "average", "adam.", "replay.", "frames."),
-            inexact=self.envs.obstacle,
-            restarted=setup.why_restarted(self.envs),
+            inexact=self.envs.why_inexact,
+            restarted=self.envs.why_restarted(),
             notices=setup.device_notices(self.settings, self.network),
             roles={"discount": "gamma", "step size": "lr", "exploration": "epsilon", "frames": "frames"},
         )

@@ -1,16 +1,12 @@
-"""DQN's settings, and those that suit each kind of task."""
+"""DQN's settings."""
 
 from dataclasses import dataclass
-from typing import Any
 
 from rlterm.agents.deep.settings import NetworkSettings, TrialSettings
 from rlterm.agents.exploration import ExplorationSettings
 from rlterm.core.settings import restart_of, setting
-from rlterm.envs.atari import Atari
-from rlterm.envs.control import Acrobot, CartPole, MountainCar
 from rlterm.envs.preprocessing import PreprocessingSettings
 from rlterm.envs.preprocessing.preprocessor import MOST_JITTER
-from rlterm.envs.task import Task
 
 
 @dataclass(frozen=True)
@@ -57,59 +53,3 @@ class DQNSettings(TrialSettings, NetworkSettings, PreprocessingSettings, Explora
     weight_decay: float = setting(0.0, "pull of each weight toward 0, times the learning rate", 0, 10)
     clip_norm: float = setting(0.0, "a gradient with a larger norm is shrunk to this; 0 clips none", 0)
     average: int = setting(100, "updates over which the weights sent to trial are averaged", 1, 10**9)
-
-
-def _run_of(steps: int, exploring: int, trials: int = 10) -> dict[str, Any]:
-    return {"budget": steps, "lr_steps": steps, "epsilon_steps": exploring, "trial_every": steps // trials}
-
-
-_PIXELS = {"frames": 4, "convs": "32x4/4,64x4/2", "hidden": "256", "size": 48, "clip_rewards": True}
-_PIXELS |= {"copies": 24, "batch": 64, "warmup": 4000, "priority": 0.5, "target_every": 40, "epsilon_end": 0.02}
-_PIXELS |= {"lr": 1e-3, "lr_end": 5e-5, "lr_hold": 0.5, "adam_epsilon": 1.5e-4, "weight_decay": 0.1}
-_PIXELS |= {"trial_games": 8, **_run_of(1_000_000, 50_000)}
-
-_ATARI = _PIXELS | {"size": 64, "convs": "32x4/4,64x4/2,64x3/2", "differences": True, "soft_clip": True, "jitter": 2}
-_ATARI |= {"updates": 2, "buffer": 500_000, "target_every": 100, "action_gap": 0.5, "life_ends": True, "lr": 5e-4}
-_ATARI |= {"epsilon_end": 0.01, "epsilon_repeat": 0.5, "weight_decay": 0.05, "average": 1000, "lr_end": 2e-5}
-_ATARI |= {"trial_steps": 5000, **_run_of(2_400_000, 72_000, 4)}
-
-_PONG = _PIXELS | {"crop_top": 34, "crop_bottom": 16, "size": 40, "gamma": 0.98, "copies": 20, "updates": 3}
-
-# With nothing left to chance, one lost point can repeat for ever. Greedy copies find such loops, and trials skip them.
-_CERTAIN_PONG = {"grey_unit": 16, "epsilon_spread": True, **_run_of(280_000, 20_000, 14)}
-_CERTAIN_PONG |= {"trial_start": 240_000, "trial_games": 3, "trial_steps": 3000}
-
-# Games cut short favour lucky weights, and those that score fast but lose more points. So: few trials, whole games.
-_NOISY_PONG = {"buffer": 160_000, "epsilon_end": 0.01, "lr_hold": 0.25, "lr_end": 2e-5, "weight_decay": 0.05}
-_NOISY_PONG |= {"average": 400, "trial_steps": 10_000, **_run_of(1_200_000, 24_000, 8), "trial_start": 1_050_000}
-
-_FLICKERING = {"frames": 8, "copies": 24, **_run_of(960_000, 24_000, 8), "trial_start": 840_000}
-
-
-def _atari(task: Atari) -> dict[str, Any]:
-    if task.game != "pong":
-        return _ATARI
-    chosen = _PONG | (_NOISY_PONG if task.sticky or task.flicker else _CERTAIN_PONG)
-    if len(task.actions) == 6:  # three of them only add the fire button
-        chosen["actions"] = "noop,up,down"
-    return chosen | _FLICKERING if task.flicker else chosen
-
-
-def defaults(task: Task) -> dict[str, Any]:
-    if isinstance(task, Atari):
-        return _atari(task) | {"threads": 2}
-    if task.states:
-        return _run_of(100_000, 50_000) | {"n_step": 1, "epsilon_end": 0.1, "trial_games": 256, "hidden": "64"}
-    if task.gives_pixels:
-        side = min(task.observations.shape[:2])
-        return _PIXELS if side >= 48 else _PIXELS | {"size": side, "convs": "none"}
-    chosen, task = _run_of(200_000, 40_000) | {"epsilon_end": 0.05, "value_scale": 10}, task.original
-    if isinstance(task, CartPole):
-        # A pole that never falls teaches nothing about the ends of the track, so half the actions stay random.
-        chosen |= {"epsilon_end": 0.5, "hidden": "64,64", "n_step": 4, "priority": 0.3, "lr": 3e-3, "lr_end": 1e-5}
-        return chosen | _run_of(24_000, 5000, 4)
-    if isinstance(task, MountainCar):
-        return chosen | _run_of(100_000, 40_000) | {"epsilon_repeat": 0.95, "epsilon_end": 0.02}
-    if isinstance(task, Acrobot):
-        return chosen | _run_of(100_000, 20_000)
-    return chosen
