@@ -9,7 +9,7 @@ from rlterm.envs.atari import Atari
 from rlterm.envs.control import Acrobot, CartPole, MountainCar
 from rlterm.envs.lunar_lander import LunarLander
 from rlterm.envs.task import Task
-from rlterm.envs.toy_text import CliffWalking, Taxi
+from rlterm.envs.toy_text import Cliff, Taxi
 
 Chosen = dict[str, Any]
 
@@ -72,7 +72,7 @@ def _pictures(task: Task) -> Chosen:
 
 def _states(task: Task) -> Chosen:
     chosen: Chosen = {"n_step": 1, "epsilon_end": 0.1, "trial_games": 256 if task.compiled else 32, "hidden": "64"}
-    if isinstance(task.original, Taxi | CliffWalking) or (not task.compiled and _random_rewards(task).mean() < -0.5):
+    if isinstance(task.original, Taxi | Cliff) or (not task.compiled and _random_rewards(task).mean() < -0.5):
         return chosen | _CLOSE_CALLS | _run_of(200_000, 100_000) | {"value_scale": 3}
     return chosen | _run_of(100_000, 50_000)
 
