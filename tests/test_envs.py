@@ -11,7 +11,9 @@ from hypothesis import strategies as st
 from rlterm import Error, Session
 from rlterm.core.compiled import kernel
 from rlterm.envs.lake_map import parse_map
+from rlterm.envs.model import Table
 from rlterm.envs.registry import make_task
+from rlterm.envs.sources import from_id
 
 STANDARD = ["SFFF", "FHFH", "FFFH", "HFFG"]
 
@@ -47,6 +49,16 @@ def test_the_model_is_gymnasiums(env, args):
         )
         assert outcomes(ours) == pytest.approx(outcomes(real.P[s][a]))
     assert model.starts.tolist() == np.flatnonzero(real.initial_state_distrib).tolist()
+
+
+def test_a_model_reads_back_as_gymnasiums_table():
+    table, real = Table(make_task("taxi", {}).model), gym.make("Taxi-v4").unwrapped.P
+    assert dict(table) == real
+
+
+@pytest.mark.parametrize(("name", "game"), [("Q*bert", "Qbert"), ("Montezuma's Revenge", "MontezumaRevenge")])
+def test_a_game_is_found_as_people_write_it(name, game):
+    assert from_id(name).name == f"ALE/{game}-v5"
 
 
 def test_sampling_follows_the_model():

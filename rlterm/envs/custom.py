@@ -180,6 +180,10 @@ class CustomTask(Task):
             return None
         return model
 
+    @property
+    def random_rewards(self) -> Array:
+        return self._random_play.rewards
+
     @cached_property
     def compiled(self) -> bool:
         return self._may_compile and self.model is not None and only_samples_table(self.env)

@@ -181,8 +181,6 @@ class GymWorld:
             return self._saving.why_inexact or f"in {self._name}, {error}"
         return self._saving.why_inexact
 
-    obstacle = why_inexact
-
     def _snapshot(self, lenient: type | None = None) -> State:
         return {"counters": np.array([self._elapsed, self._next_seed]), **nested("env", self.memory.state(lenient))}
 
@@ -262,8 +260,6 @@ class ReplayedWorld(GymWorld):
 
     def why_inexact(self) -> str:
         return ""
-
-    obstacle = why_inexact
 
     def state(self) -> State:
         log = {"actions": np.array(self._log, float), "hash": np.array([self._hash], np.uint64)}

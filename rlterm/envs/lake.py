@@ -15,7 +15,7 @@ from rlterm.core.settings import real, whole
 from rlterm.envs.actions import directions
 from rlterm.envs.grid import Grid
 from rlterm.envs.lake_map import MAX_SIDE, parse_map, random_map, read_map
-from rlterm.envs.model import Model, build_model
+from rlterm.envs.model import Model, Table, build_model
 from rlterm.envs.task import Task
 from rlterm.envs.worlds import Env
 
@@ -98,7 +98,7 @@ class Lake(Task):
             ncol=self.tiles.shape[1],
             observation_space=self.observation_space,
             initial_state_distrib=(self.tiles.ravel() == "S") / len(self.model.starts),
-            P=_LazyTable(self.model),
+            P=Table(self.model),
         )
         return env
 
@@ -115,17 +115,6 @@ class Lake(Task):
     def facts(self) -> str:
         height, width = self.tiles.shape
         return f"{width}x{height}{'' if self.slippery else ' not slippery'} · {super().facts()}"
-
-
-class _LazyTable(dict[int, Any]):
-    def __init__(self, model: Model) -> None:
-        self.model = model
-
-    def __missing__(self, s: int) -> Any:
-        model = self.model
-        columns = (model.probability[s], model.next_state[s], model.reward[s], model.successor[s] == len(model.reward))
-        actions = zip(*(column.tolist() for column in columns), strict=True)
-        return {a: list(zip(*outcomes, strict=True)) for a, outcomes in enumerate(actions)}
 
 
 def _rows(args: dict[str, Any]) -> list[str]:

@@ -1,6 +1,6 @@
 """A known model of a finite task, as arrays that kernels can sample from and back values up through."""
 
-from collections.abc import Mapping, Sequence
+from collections.abc import Iterator, Mapping, Sequence
 from typing import Any, NamedTuple
 
 import numpy as np
@@ -113,6 +113,27 @@ def build_model(probability: Array, next_state: Array, reward: Array, ends: Arra
         starts=starts,
         start_cumulative=cumulative / cumulative[-1],
     )
+
+
+class Table(Mapping[int, dict[int, list[Any]]]):
+    """A model as Gymnasium's `P`, whose rows are made as they are asked for."""
+
+    def __init__(self, model: Model, first_action: int = 0) -> None:
+        self._model, self._first_action = model, first_action
+
+    def __len__(self) -> int:
+        return len(self._model.successor)
+
+    def __iter__(self) -> Iterator[int]:
+        return iter(range(len(self)))
+
+    def __getitem__(self, s: int) -> dict[int, list[Any]]:
+        if not 0 <= s < len(self):
+            raise KeyError(s)
+        model = self._model
+        columns = model.probability[s], model.next_state[s], model.reward[s], model.successor[s] == len(self)
+        actions = enumerate(zip(*(column.tolist() for column in columns), strict=True), self._first_action)
+        return {a: [row for row in zip(*outcomes, strict=True) if row[0]] for a, outcomes in actions}
 
 
 def model_from_table(table: Mapping[int, Mapping[int, Sequence[Any]]], start: Array, actions: int) -> Model:

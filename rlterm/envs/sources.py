@@ -53,11 +53,10 @@ def from_id(env_id: str, other_names: Iterable[str] = ()) -> Source:
     """An Atari game is also found by its bare name. `other_names` are offered for a misspelt one."""
     if spelling(env_id) not in map(spelling, gym.registry):
         _load_plugin(env_id)
-    games = {spelling(key[4:-3]): key for key in gym.registry if key.startswith("ALE/")}
+    games = {key[4:-3].lower(): key for key in gym.registry if key.startswith("ALE/")}
+    bare = re.sub(r"['’]s\b|[\W_]", "", env_id.lower())  # as in Q*bert and Montezuma's Revenge
     try:
-        env_id = find(
-            games.get(spelling(env_id).replace("-", ""), env_id), [*other_names, *gym.registry], "environment"
-        )
+        env_id = find(games.get(bare, env_id), [*other_names, *games, *gym.registry], "environment")
     except Error as error:
         hint = f" If a module registers it, write module:{env_id[:80]}." * bool(re.search(r"-v\d+$", spelling(env_id)))
         raise Error(f"{error}{hint}") from None

@@ -53,15 +53,20 @@ def random_play(world: GymWorld, steps: int, seed: int = 0, longest: int = 10**9
     try:
         with world.running():
             for t, action in zip(range(1, steps + 1), _random_actions(world, seed), strict=False):
-                before = world.observation.copy()
+                before = _kept(world.observation)
                 reward, terminated, truncated = world.step(action)
-                rows.append((before, action, reward, world.observation.copy(), terminated or truncated))
+                rows.append((before, action, reward, _kept(world.observation), terminated or truncated))
                 if terminated or truncated or t % longest == 0:
                     world.reset()
     except Error:
         if not rows:
             raise
     return Play(*map(np.array, zip(*rows, strict=True)))
+
+
+def _kept(observation: Array) -> Array:
+    """A picture is kept only as its hash."""
+    return observation.copy() if observation.ndim == 1 else np.array([xxh3_64_intdigest(observation.data)], np.uint64)
 
 
 def episode_length(world: GymWorld) -> int:

@@ -157,6 +157,11 @@ class Task:
         env: Any = self.env.unwrapped
         return model_from_table(env.P, env.initial_state_distrib, len(self.actions)) if hasattr(env, "P") else None
 
+    @property
+    def random_rewards(self) -> Array:
+        """A sample of what random steps earn, for a task whose scale is not known otherwise."""
+        return np.zeros(0)
+
     @cached_property
     def compiled(self) -> bool:
         """Whether worlds run inside kernels, and not through the Gymnasium env."""
