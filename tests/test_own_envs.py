@@ -430,6 +430,13 @@ def test_an_env_that_cannot_be_restored_says_so_from_the_start(body, told):
     assert (first.step, first.t) == (21, 1)
 
 
+def test_gymnasiums_statistics_put_no_clock_in_the_state():
+    task = make_task(lambda: gym.wrappers.RecordEpisodeStatistics(gym.make("CartPole-v1")), {})
+    worlds = task.world(0), task.world(0)
+    assert all(random_play(world, 100).ends.any() for world in worlds)
+    assert_same(*(world.state() for world in worlds))
+
+
 def test_a_replay_that_comes_out_differently_begins_a_new_episode():
     body = "def begin(self, seed): self.lock = threading.Lock()\ndef reward(self): return {}"
     world = make_task(written(body.format(1)), {}).world(0)

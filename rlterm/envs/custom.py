@@ -80,7 +80,7 @@ class CustomTask(Task):
     def gym_world(self, seed: int, saving: Saving) -> GymWorld:
         make = partial(self._factory.make, max_episode_steps=self.limit)
         return gym_world(
-            make, self._factory.memory(seed, self.is_constant), self.observations, self.limit, seed, saving
+            make, self._factory.memory(seed, self.needs_no_saving), self.observations, self.limit, seed, saving
         )
 
     @cached_property
@@ -179,10 +179,6 @@ class CustomTask(Task):
             self._model_notice = f"The env's P is not used: {self.why_no_model}."
             return None
         return model
-
-    @property
-    def random_rewards(self) -> Array:
-        return self._random_play.rewards
 
     @cached_property
     def compiled(self) -> bool:

@@ -109,7 +109,7 @@ def seen_bounds(vectors: Vectors, play: Play) -> tuple[Array, Array]:
 def find_saving(new_world: Callable[[int, Saving], GymWorld], name: str, may_rebuild: bool) -> Saving:
     """The first way of restoring that, when tried, gives the same future in the same copy and in another."""
     ways = [Saving(replays, reseeds) for replays, reseeds in itertools.product((False, True), repeat=2)]
-    obstacle = ""
+    reason = ""
     for way in [Saving(replays=True, rebuilds=True)] if may_rebuild else ways:
         saving = way._replace(is_foreign=True, draws_globally=True)
         world = new_world(0, saving)
@@ -117,7 +117,7 @@ def find_saving(new_world: Callable[[int, Saving], GymWorld], name: str, may_reb
         if len(random_play(world, 40, 1, _TRIAL_EPISODE).ends) < 40:  # an error ended it
             world = new_world(0, saving)
         if found := world.why_inexact():
-            obstacle = found
+            reason = found
             continue
         saved = {key: array.copy() for key, array in world.state().items()}
         try:
@@ -126,8 +126,8 @@ def find_saving(new_world: Callable[[int, Saving], GymWorld], name: str, may_reb
             return saving  # nothing more can be learned of an env that fails so soon
         if not world.why_inexact() and _repeats(world, saved, future) and _repeats(new_world(1, saving), saved, future):
             undrawn = map(np.array_equal, generators.values(), world.memory.generators.state().values())
-            return saving._replace(draws_globally=not all(undrawn), why_replayed=obstacle * saving.replays)
-    return Saving(is_foreign=True, why_inexact=obstacle or f"{name} does not answer the same actions in the same way")
+            return saving._replace(draws_globally=not all(undrawn), why_replayed=reason * saving.replays)
+    return Saving(is_foreign=True, why_inexact=reason or f"{name} does not answer the same actions in the same way")
 
 
 def changes_variables(world: GymWorld) -> bool:

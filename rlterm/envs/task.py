@@ -157,11 +157,6 @@ class Task:
         env: Any = self.env.unwrapped
         return model_from_table(env.P, env.initial_state_distrib, len(self.actions)) if hasattr(env, "P") else None
 
-    @property
-    def random_rewards(self) -> Array:
-        """A sample of what random steps earn, for a task whose scale is not known otherwise."""
-        return np.zeros(0)
-
     @cached_property
     def compiled(self) -> bool:
         """Whether worlds run inside kernels, and not through the Gymnasium env."""
@@ -179,10 +174,12 @@ class Task:
         return simulator(model, np.zeros(1, np.int64), np.zeros(1, np.int64), self.limit, seed)
 
     def gym_world(self, seed: int, saving: Saving) -> GymWorld:
-        memory = Memory(gym.Env, seed, skip=self.is_constant)
+        memory = Memory(gym.Env, seed, skip=self.needs_no_saving)
         return gym_world(self.make, memory, self.observations, self.limit, seed, saving)
 
-    def is_constant(self, owner: object, attribute: str) -> bool:
+    def needs_no_saving(self, owner: object, attribute: str) -> bool:
+        if type(owner) is gym.wrappers.RecordEpisodeStatistics and attribute in ("episode_start_time", "time_queue"):
+            return True  # readings of the clock, which decide nothing
         return isinstance(owner, gym.Env) and (attribute in _SET_BY_GYMNASIUM or attribute in self.constants)
 
     def current(self, world: Any) -> "Task":

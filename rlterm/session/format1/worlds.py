@@ -81,7 +81,7 @@ def world_state(task: Task, saved: State, seed: int) -> State:
     world.memory.claim()
     for layer, frozen in zip(reversed(list(layers(world.env))), reversed(old["layers"]), strict=False):
         fields = thaw(frozen, classes, vars(layer))
-        vars(layer).update({key: value for key, value in fields.items() if not task.is_constant(layer, key)})
+        vars(layer).update({key: value for key, value in fields.items() if not task.needs_no_saving(layer, key)})
     if old["random"]:
         thaw_generators(old["random"], world.memory.generators)
     state = world.state()
