@@ -17,7 +17,7 @@ from rlterm.envs.actions import Actions, ContinuousActions, actions_of
 from rlterm.envs.grid import Grid
 from rlterm.envs.gym_world import Env, GymWorld, Saving, gym_world
 from rlterm.envs.model import Model, model_from_table
-from rlterm.envs.observations import Observations, Pictures, States, Vectors, observations_of
+from rlterm.envs.observations import Observations, Pictures, Planes, States, Vectors, observations_of
 from rlterm.envs.rendering import rendering
 from rlterm.envs.worlds import World, simulator
 
@@ -198,9 +198,9 @@ class Task:
 
     def scene(self, observation: Array, env: Env | None = None) -> Figure:
         """The world at an encoded observation. `env` is the Gymnasium env that gave it, if there is one."""
-        if drawn := rendering(env, "ansi") or rendering(env, "rgb_array"):
-            return drawn
-        return self.observations.figure(observation)
+        is_board = isinstance(self.observations, Planes) and self.observations.high.max() == 1  # clear without colour
+        drawn = rendering(env, "ansi") or (None if is_board else rendering(env, "rgb_array"))
+        return drawn or self.observations.figure(observation)
 
     def facts(self) -> str:
         """What the header says of the task, beyond its name."""
