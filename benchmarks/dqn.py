@@ -1,28 +1,32 @@
-"""DQN's default runs beside Stable-Baselines3 with RL Zoo's settings. It takes about an hour.
+"""DQN's default runs on CartPole and Pong, beside Stable-Baselines3 with RL Zoo's settings. It takes half an hour.
 
 Part of it: `python -m benchmarks.dqn cartpole`, or `python -m benchmarks.dqn pong 100 101`, with seeds.
+Seeds under 100 were tuned on.
 """
 
-import gc
 import multiprocessing
+import resource
 import sys
 import tempfile
 from concurrent.futures import ProcessPoolExecutor
-from functools import partial
+from functools import cache, partial
 from pathlib import Path
-
-import psutil
 
 from benchmarks import _timing
 from rlterm import Session
 
-# For each Pong: its seeds, and the learning steps of SB3's whose time it is allowed. Seeds under 100 were tuned on.
-PONGS = {"pong-classic": (range(100, 105), 16_000), "pong": (range(100, 103), 64_000)}
-SPAWN = multiprocessing.get_context("spawn")
+# For each Pong: its seeds, and the learning steps of SB3's whose time it is allowed.
+PONGS = {"pong-classic": (range(100, 110), 6000), "pong": (range(100, 103), 24_000)}
 
 
 def timed(work, *args, **keywords):
     return _timing.timed(partial(work, *args, **keywords), repeats=1)[0]
+
+
+def apart(work, *args):
+    """In a process of its own, so that its memory is its own."""
+    with ProcessPoolExecutor(1, multiprocessing.get_context("spawn")) as pool:
+        return pool.submit(work, *args).result()
 
 
 def peer_on_cartpole():
@@ -33,12 +37,6 @@ def peer_on_cartpole():
     zoo |= {"target_update_interval": 10, "train_freq": 256, "gradient_steps": 128}
     zoo |= {"exploration_fraction": 0.16, "exploration_final_eps": 0.04, "policy_kwargs": {"net_arch": [256, 256]}}
     return timed(DQN("MlpPolicy", "CartPole-v1", seed=100, **zoo).learn, 50_000)
-
-
-def apart(peer):
-    """In a process of its own, so that its memory is not counted as rlterm's."""
-    with ProcessPoolExecutor(1, SPAWN) as pool:
-        return pool.submit(peer).result()
 
 
 def peer_on_pong(steps=3000):
@@ -55,51 +53,53 @@ def peer_on_pong(steps=3000):
     return steps / timed(model.learn, steps, reset_num_timesteps=False)
 
 
+@cache
+def peer_speed():
+    return apart(peer_on_pong)
+
+
 def cartpole(seeds):
     peer = apart(peer_on_cartpole)
-    print(f"cartpole: SB3 takes {peer:.1f} s, so 475 is due in {peer / 20:.2f} s")
-    Session("cartpole", "dqn", trial_start=0, trial_every=1000).train(1000)  # compiles
+    print(f"cartpole: SB3 takes {peer:.1f} s, so 475 is due in {peer / 100:.2f} s")
+    Session("cartpole", "dqn", budget=4000).train()  # compiles
     for seed in seeds:
         session = Session("cartpole", "dqn", seed)
         seconds = timed(session.train)
-        print(f"  seed {seed}: {session.evaluate(100).mean:.1f} in {seconds:.2f} s", flush=True)
+        print(f"  seed {seed}: {session.evaluate(100).mean:.1f} in {seconds:.2f} s, 1/{peer / seconds:.0f}", flush=True)
 
 
-def scored(path):
-    scores = Session.open(path).evaluate(30)
-    return f"{scores.mean:+.1f} (games from {min(scores.returns):+.0f} to {max(scores.returns):+.0f}), {scores.policy}"
-
-
-def pong(env, seeds):
-    """The peer is timed before each seed, since a shared machine's speed drifts."""
-    print(f"{env}: +18 is due in the time of {PONGS[env][1]:,} steps of SB3")
-    Session(env, "dqn", warmup=0, threads=1).train(400)  # compiles
+def atari_run(env, seed, games, speed, settings):
+    """One line on a run: its score, its time in the peer's steps, its memory and its save."""
+    Session(env, "dqn", copies=2, warmup=0, budget=40, trial_every=40, trial_games=1, trial_steps=2).train()  # compiles
+    session = Session(env, "dqn", seed, **settings)
+    seconds = timed(session.train)
     with tempfile.TemporaryDirectory() as folder:
-        paths = [Path(folder, f"{env}-{seed}.rlterm") for seed in seeds]
-        for seed, path in zip(seeds, paths, strict=True):
-            speed, session = apart(peer_on_pong), Session(env, "dqn", seed)
-            seconds, saving = timed(session.train), timed(session.save, path)
-            memory = sum(each.memory_info().rss for each in (psutil.Process(), *psutil.Process().children()))
-            print(
-                f"  seed {seed}: {seconds:.0f} s, or {seconds * speed:,.0f} steps of SB3 at {speed:.0f} a second;",
-                f"memory {memory / 1e9:.2f} GB; saved {path.stat().st_size / 1e6:.0f} MB in {saving:.2f} s",
-                flush=True,
-            )
-            session.close()
-            del session
-            gc.collect()
-        with ProcessPoolExecutor(mp_context=SPAWN) as pool:
-            for seed, score in zip(seeds, pool.map(scored, paths), strict=True):
-                print(f"  seed {seed}: {score}", flush=True)
+        saving = timed(session.save, path := Path(folder, "run.rlterm"))
+        size = path.stat().st_size
+    peak = resource.getrusage(resource.RUSAGE_SELF).ru_maxrss * (1 if sys.platform == "darwin" else 1024)
+    scores = session.evaluate(games)
+    return scores.mean, (
+        f"{scores.mean:,.1f} over {games} games ({min(scores.returns):,.0f} to {max(scores.returns):,.0f}) after "
+        f"{session.steps:,} steps in {seconds:.0f} s, or {seconds * speed:,.0f} of SB3's steps at {speed:.0f} a second; "
+        f"{peak / 1e9:.2f} GB at most; saved {size / 1e6:.0f} MB in {saving:.2f} s"
+    )
+
+
+def atari(env, seed, games=30, **settings):
+    score, line = apart(atari_run, env, seed, games, peer_speed(), settings)
+    print(f"  {env}, seed {seed}: {line}", flush=True)
+    return score
 
 
 def main(only=None, *seeds):
     seeds = [int(seed) for seed in seeds]
     if only in (None, "cartpole"):
         cartpole(seeds or range(100, 110))
-    for env, (usual, _) in PONGS.items():
+    for env, (usual, allowed) in PONGS.items():
         if only in (None, env):
-            pong(env, seeds or usual)
+            print(f"{env}: +18 is due in the time of {allowed:,} steps of SB3")
+            for seed in seeds or usual:
+                atari(env, seed)
 
 
 if __name__ == "__main__":

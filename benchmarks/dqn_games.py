@@ -1,40 +1,31 @@
-"""DQN on other Atari games, and on flickering Pong with and without a history, beside a random player."""
+"""DQN's one set of defaults on Atari games other than Pong. Each game takes about ten minutes.
 
+Some of them, or any others, with settings: `python -m benchmarks.dqn_games breakout enduro seed=101 buffer=1000000`.
+"""
+
+import statistics
 import sys
-import time
 
-from rlterm import Session
-from rlterm.agents.policy import GivenPolicy, given_chances
-from rlterm.analysis.evaluate import play
+from benchmarks.dqn import atari
+from rlterm.core.words import parse_value
 
-
-def short(steps):
-    return {"budget": steps, "lr_steps": steps, "trial_every": 0}
-
-
-RUNS = {
-    "freeway": ("ALE/Freeway-v5", short(250_000)),
-    "road-runner": ("ALE/RoadRunner-v5", short(96_000)),
-    "boxing": ("ALE/Boxing-v5", short(250_000)),
-    "flicker": ("flickering-pong", {}),
-    "flicker-one-frame": ("flickering-pong", {"frames": 1}),
-}
+# RL Zoo's DQN after 10M steps, without sticky actions.
+ZOO = {"beam-rider": 4296, "ms-pacman": 2683, "qbert": 9497, "road-runner": 40_396, "seaquest": 2000}
+ZOO |= {"space-invaders": 623}
+GOALS = {"breakout": 60, "boxing": 80}
 
 
-def main(*names):
-    for name in names or RUNS:
-        env, settings = RUNS[name]
-        session, start = Session(env, "dqn", 100, **settings), time.perf_counter()
-        session.train()
-        seconds, scores, task = time.perf_counter() - start, session.evaluate(10), session.task
-        random = play(task, GivenPolicy(task, given_chances(task, "random", 1), 0), 5, 0, lambda done: None).mean()
-        low, high = scores.interval
-        print(
-            f"{name}: {scores.mean:+.1f} ({low:+.1f} to {high:+.1f}) after {session.steps:,} steps",
-            f"in {seconds:.0f} s; a random player scores {random:+.1f}",
-            flush=True,
-        )
-        session.close()
+def main(*words):
+    settings = {name: parse_value(value) for name, _, value in (word.partition("=") for word in words) if value}
+    seed, shares = settings.pop("seed", 100), []
+    print("Each is due in the time of 90,000 steps of SB3")
+    for game in [word for word in words if "=" not in word] or ZOO | GOALS:
+        score = atari(game, seed, **settings)
+        if goal := (ZOO | GOALS).get(game):
+            print(f"    {score / goal:.0%} of {goal:,}")
+        shares += [score / ZOO[game]] if game in ZOO else []
+    if shares:
+        print(f"The median of {len(shares)} games is at {statistics.median(shares):.0%} of RL Zoo's score")
 
 
 if __name__ == "__main__":

@@ -93,7 +93,7 @@ def _vectors(task: Task) -> Chosen:
         case CartPole():
             # A pole that never falls teaches nothing about the ends of the track, so half the actions stay random.
             chosen |= {"epsilon_end": 0.5, "hidden": "64,64", "n_step": 4, "priority": 0.3, "lr": 3e-3, "lr_end": 1e-5}
-            return chosen | _run_of(32_000, 5000, 4) | {"trial_games": 32}
+            return chosen | _run_of(24_000, 5000, 4) | {"trial_games": 32}
         case MountainCar():
             return chosen | _run_of(100_000, 40_000) | {"epsilon_repeat": 0.95, "epsilon_end": 0.02}
         case Acrobot():
