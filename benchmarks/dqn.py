@@ -80,7 +80,7 @@ def atari_run(env, seed, games, speed, settings):
     scores = session.evaluate(games)
     return scores.mean, (
         f"{scores.mean:,.1f} over {games} games ({min(scores.returns):,.0f} to {max(scores.returns):,.0f}) after "
-        f"{session.steps:,} steps in {seconds:.0f} s, or {seconds * speed:,.0f} of SB3's steps at {speed:.0f} a second; "
+        f"{session.steps:,} steps in {seconds:.0f} s, or {seconds * speed:,.0f} of SB3's steps at {speed:.0f}/s; "
         f"{peak / 1e9:.2f} GB at most; saved {size / 1e6:.0f} MB in {saving:.2f} s"
     )
 

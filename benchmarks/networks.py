@@ -29,9 +29,7 @@ def compare(name, network, inputs, repeats=100):
     fast, slow = (
         timed(lambda step=step: [step() for _ in range(repeats)])[0] / repeats for step in (compiled, by_torch)
     )
-    print(
-        f"{name}, batch {len(inputs)}: {fast * 1e6:,.0f} µs; torch {slow * 1e6:,.0f} µs, {slow / fast:.1f} times as long"
-    )
+    print(f"{name}, batch {len(inputs)}: {fast * 1e6:,.0f} µs; torch {slow * 1e6:,.0f} µs, {slow / fast:.1f}x")
 
 
 def main():
