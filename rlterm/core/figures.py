@@ -1,6 +1,6 @@
 """What there is to show, as plain data. Agents and environments make figures; views draw them."""
 
-from collections.abc import Callable, Sequence
+from collections.abc import Callable, Mapping, Sequence
 from dataclasses import dataclass, field
 from typing import Literal, TypeAlias
 
@@ -8,14 +8,21 @@ import numpy as np
 
 from rlterm.core.arrays import Array
 
-Tone: TypeAlias = Literal["", "strong", "dim", "accent", "good", "warn", "bad", "cool", "violet", "marked"]
+# "state" and "next" are the colours of s and s′, on maps and in equations alike.
+Tone: TypeAlias = Literal[
+    "", "strong", "dim", "accent", "good", "warn", "bad", "cool", "violet", "marked", "state", "next"
+]
 Phrase: TypeAlias = str | tuple[str, Tone]
 Cell: TypeAlias = tuple[int, int]
+
+CHANGED, PLANNED, DIFFERS = "●", "○", "≠"
 
 
 @dataclass(frozen=True)
 class Figure:
     title: str = field(default="", kw_only=True)
+    # What to tell of the cell under the cursor, where there is more to it than the figure's own numbers.
+    about: "Callable[[Cell], Figure | None] | None" = field(default=None, kw_only=True, compare=False)
 
 
 @dataclass(frozen=True)
@@ -40,6 +47,18 @@ class Bars(Figure):
     labels: Sequence[str]
     values: Sequence[float] | Array
     marked: int | None = None
+    truth: Array | None = None  # marked on each bar
+    counts: Array | None = None
+
+
+@dataclass(frozen=True)
+class Move:
+    """A step on a board, to where the agent now stands."""
+
+    origin: Cell
+    chosen: str
+    slip: str = ""  # the way that it went instead
+    trail: Sequence[Cell] = ()  # where it had been before
 
 
 @dataclass(frozen=True)
@@ -50,6 +69,10 @@ class Board(Figure):
     agent: Cell | None = None
     legend: dict[str, tuple[str, Tone]] = field(default_factory=dict)
     caption: str = ""
+    names: Callable[[Cell], str] | None = None  # of the state in each cell
+    move: Move | None = None
+    fences: Array | None = None  # whether each cell has one on its right
+    token: str = "@"  # the agent's sign
 
 
 @dataclass(frozen=True)
@@ -57,11 +80,12 @@ class Field(Figure):
     """Heat-coloured numbers on a grid.
 
     `values` is [row, column], or [row, column, action] with one of the `glyphs` per action: the view then
-    shows the best value and action, ties, and every action's value where there is room.
+    shows the best value and action, ties, and every action's value where there is room. An action that is not
+    offered has -inf or NaN.
     """
 
     values: Array
-    glyphs: str = ""
+    glyphs: Sequence[str] = ""
     blocked: Array | None = None  # a character where a cell has no value, else ""
     counts: Array | None = None  # visits, shaped like `values`
     marked: Cell | None = None
@@ -69,6 +93,9 @@ class Field(Figure):
     row_labels: Sequence[str] = ()
     column_labels: Sequence[str] = ()
     caption: str = ""
+    names: Callable[[Cell], str] | None = None  # of the state in each cell
+    reached: Cell | None = None  # s′, where `marked` is s
+    signs: Mapping[Cell, str] = field(default_factory=dict)  # in a cell's corner: CHANGED, PLANNED or DIFFERS
 
 
 @dataclass(frozen=True)
@@ -132,6 +159,8 @@ class Chart(Figure):
     y_range: tuple[float, float] | None = None
     log_x: bool = False
     log_y: bool = False
+    levels: Mapping[str, float] = field(default_factory=dict)  # scores to measure the curves against
+    smoothing: float = 0.0  # the share of the x axis that each point is averaged over
 
 
 @dataclass(frozen=True)
@@ -157,12 +186,15 @@ class Explanation(Figure):
     result: float = 0.0
     error: float | None = None
     notes: Sequence[str] = ()
+    states: Sequence[tuple[str, Tone]] = ()  # names to colour wherever the story and the rule have them
 
 
 @dataclass(frozen=True)
 class Dashboard(Figure):
-    """The main screen: a row that starts with the world, an explanation, and more where there is room."""
+    """A whole screen. `top` is the world, what the agent makes of it, and a third figure for the smallest screen."""
 
     top: Sequence[Figure]
     why: Figure | None = None
-    more: Sequence[Callable[[], Figure]] = ()
+    more: Sequence[Callable[[], Figure]] = ()  # for the room that is left; the first gets the most
+    aside: Callable[[int], Figure] | None = None  # with so many rows, beside `why` on a wide screen
+    paired: bool = False  # whether the first two are alike, and must be as large as each other
