@@ -10,7 +10,7 @@ from gymnasium.envs.toy_text.frozen_lake import MAPS
 
 from rlterm.core.arrays import Array
 from rlterm.core.errors import Error, find
-from rlterm.core.figures import Board, Figure, Tone
+from rlterm.core.figures import Board, Cell, Figure, Tone
 from rlterm.core.settings import real, whole
 from rlterm.envs.actions import directions
 from rlterm.envs.grid import Grid
@@ -106,11 +106,17 @@ class Lake(Task):
     def _grid(self) -> Grid:
         return Grid(self.tiles.shape, blocked=np.select([self.tiles == "H", self.tiles == "G"], ["○", "G"], ""))
 
+    def edited(self, cell: Cell, text: str) -> "Lake":
+        """The same task with one cell of its map typed anew."""
+        tiles = self.tiles.copy()
+        tiles[cell] = find("F" if text == "." else text, list("SFHG"), "cell")
+        return Lake(self.name, self.spec, {**self.args, "desc": ["".join(row) for row in tiles.tolist()]})
+
     def grid(self, state: int) -> Grid:
         return self._grid
 
     def scene(self, observation: Array, env: Env | None = None) -> Figure:
-        return Board(self.tiles, divmod(int(observation[0]), self.tiles.shape[1]), LEGEND, f"limit {self.limit:,}")
+        return Board(self.tiles, divmod(int(observation[0]), self.tiles.shape[1]), LEGEND)
 
     def facts(self) -> str:
         height, width = self.tiles.shape

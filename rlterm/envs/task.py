@@ -37,6 +37,7 @@ class Task:
     rewards: tuple[float, float] | None = None  # the least and the most that one step can earn
     baselines: Mapping[str, float] = {}  # published scores, such as a random player's and a human's
     own_arguments: tuple[str, ...] = ()  # that this class takes, beside those of the Gymnasium env
+    axis = ""  # what the state's number measures, if states lie along a line
     why_no_model = "it gives none"  # completes "the model of this env cannot be used: ..."
     saving = Saving()  # how a world of the real env is restored
     constants: tuple[str, ...] = ("P", "dynamics")  # attributes of the real env that need no saving
@@ -129,6 +130,10 @@ class Task:
     def describe(self, state: int) -> str:
         """A state number as the user knows it."""
         return cast(States, self.observations).describe(state)
+
+    def meaning(self, state: int) -> str:
+        """A state in a few words, if `describe` gives a number that says nothing."""
+        return ""
 
     @cached_property
     def variables(self) -> Sequence[str]:

@@ -6,7 +6,7 @@ from typing import Any
 import numpy as np
 
 from rlterm.core.arrays import Array
-from rlterm.core.figures import Board, Figure, Note, Phrase, Tone
+from rlterm.core.figures import Board, Figure, Tone
 from rlterm.envs.actions import Actions, directions
 from rlterm.envs.grid import Grid
 from rlterm.envs.model import Model
@@ -46,20 +46,20 @@ class Taxi(Task):
         passenger, destination = divmod(state % 20, 4)
         return f"{('R', 'G', 'Y', 'B', 'aboard')[passenger]} → {'RGYB'[destination]}"
 
+    def meaning(self, state: int) -> str:
+        return f"at {state // 100},{state // 20 % 5}; {self._errand(state)}"
+
     def grid(self, state: int) -> Grid:
-        return Grid((5, 5), np.arange(state % 20, 500, 20), caption=f"passenger {self._errand(state)}")
+        return Grid((5, 5), np.arange(state % 20, 500, 20), caption=f"rider {self._errand(state)}")
 
     def scene(self, observation: Array, env: Env | None = None) -> Figure:
         taxi: Any = self.env.unwrapped
-        row, column, passenger, destination = taxi.decode(int(observation[0]))
-        plain = {":": " ", " ": "·", "|": "│"}
-        city: list[list[Phrase]] = [
-            [(plain.get(tile, tile), "dim" if tile == " " else "") for tile in line[1:-1]]
-            for line in taxi.desc[1:-1].astype(str)
-        ]
-        marks: list[tuple[int, Tone]] = [(destination, "good"), (passenger, "violet")]
-        for stop, tone in marks:
-            if stop < 4:
-                city[taxi.locs[stop][0]][2 * taxi.locs[stop][1]] = ("RGYB"[stop], tone)
-        city[row][2 * column] = ("@" if passenger == 4 else "T", "marked")
-        return Note([*city, "", (self._errand(int(observation[0])), "dim")], centred=True)
+        row, column, passenger, destination = taxi.decode(state := int(observation[0]))
+        tiles, fences = np.full((5, 5), "·"), taxi.desc[1:-1, 2::2] == b"|"
+        tiles[tuple(np.transpose(taxi.locs))], fences[:, -1] = list("RGYB"), False
+        legend: dict[str, tuple[str, Tone]] = {tile: (tile, "dim") for tile in "·RGYB"}
+        if passenger < 4:
+            legend["RGYB"[passenger]] = f"{'RGYB'[passenger]} rider", "violet"
+        legend["RGYB"[destination]] = f"{'RGYB'[destination]} goal", "good"
+        token = "@+" if passenger == 4 else "@"
+        return Board(tiles, (row, column), legend, f"rider {self._errand(state)}", fences=fences, token=token)

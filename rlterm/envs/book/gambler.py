@@ -28,6 +28,7 @@ class GamblerEnv(BookEnv):
 class Gambler(Book):
     score = "success"
     gamma = 1.0
+    axis = "capital"
     episodes = 1000
     rewards = (0, 1)
 

@@ -34,6 +34,7 @@ class RandomWalkEnv(BookEnv):
 class RandomWalk(Book):
     actions = directions("left right", "←→")
     gamma = 1.0
+    axis = "state"
 
     @cached_property
     def _letters(self) -> str:
