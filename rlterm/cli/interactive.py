@@ -5,23 +5,15 @@ import shlex
 import socket
 import sys
 from pathlib import Path
-from typing import TYPE_CHECKING, Any
 
 import click
 
-from rlterm import catalog
 from rlterm.cli.common import trust_option
 from rlterm.core.errors import Error
-from rlterm.core.words import brief
 from rlterm.link import wire
 from rlterm.link.launch import launch
-from rlterm.link.listing import describe, locate
+from rlterm.link.listing import locate
 from rlterm.store import places
-
-if TYPE_CHECKING:
-    from rlterm.app.picker import Choice
-
-_LISTED_FIRST, _MOST_LISTED = 4, 100
 
 
 def reach(session: str | None, trust: bool) -> tuple[socket.socket, str]:
@@ -39,34 +31,6 @@ def reach(session: str | None, trust: bool) -> tuple[socket.socket, str]:
     )
 
 
-def _choices(everything: bool) -> "list[Choice]":
-    from rlterm.app.picker import Choice
-
-    def run(heading: str, env: str, algo: str) -> Choice:
-        return Choice(heading, f"{env} {algo}", catalog.ALGORITHMS[algo].summary, f"new {env} {algo}")
-
-    def session(heading: str, name: str, entry: dict[str, Any], then: str = "") -> Choice:
-        detail = (
-            entry.get("error") or f"{entry['status']:<9}{entry['env']}  {entry['algo']}  {brief(entry['steps'])} steps"
-        )
-        return Choice(heading, name, str(detail), shlex.join(["open", name]) + then)
-
-    if everything:
-        pairs = [(env, algo) for algo, entry in catalog.ALGORITHMS.items() for env in entry.envs]
-        return [run(env, env, algo) for env in dict(pairs) for home, algo in pairs if home == env]
-    saved = [
-        session("Your sessions", name, describe(path)) for name, path in list(places.saved().items())[:_MOST_LISTED]
-    ]
-    saved.sort(key=lambda choice: choice.detail.startswith("saved"))
-    tour = Choice("Start", "the guided tour", "five minutes, from a first step to Pong", "tour")
-    examples = [
-        session("Trained examples", name, describe(path) | {"status": "example"}, "\nwatch")
-        for name, path in places.examples().items()
-    ]
-    older = [choice._replace(heading="More of your sessions") for choice in saved[_LISTED_FIRST:]]
-    return [*saved[:_LISTED_FIRST], tour, *(run("Start", *pair) for pair in catalog.SHOWCASE), *examples, *older]
-
-
 @click.command(hidden=True)
 @click.argument("session", required=False)
 @trust_option
@@ -75,12 +39,14 @@ def app(session: str | None, trust: bool) -> int:
     if not (sys.stdin.isatty() and sys.stdout.isatty()):
         raise Error("the app needs a terminal. Over SSH use `ssh -t`; for scripts use `rlterm repl`.")
     connection, first_line = reach(session, trust)  # first, so that the host loads while Textual does
+    os.environ.setdefault("TEXTUAL_FPS", "1000")  # or each repaint would wait for the next of 60 ticks a second
     from rlterm.app.app import Playground
+    from rlterm.cli.choices import choices
     from rlterm.link import terminal
 
     for stale in ("COLUMNS", "LINES"):  # if exported, Textual would believe them after every resize
         os.environ.pop(stale, None)
-    playground = Playground(connection, first_line, _choices)
+    playground = Playground(connection, first_line, choices)
     if error := playground.run(mouse=False):
         raise error
     terminal.show(playground.last_words)
