@@ -50,7 +50,7 @@ def test_keys_step_go_back_and_play():
         )
         terminal.press("p" + DOWN + DOWN + RIGHT + RIGHT + DOWN + RIGHT).expect("with return 1", "step 1 ")
         terminal.press(" ").expect("greedy policy").press(ESCAPE).expect("curves")
-        terminal.press("?").expect("Take N steps", "more lines").press(ESCAPE).expect("curves")
+        terminal.press("?").expect("the agent", "more lines").press(ESCAPE).expect("curves")
         terminal.press("\x10").expect("Search").press(f"show sett{ENTER}").expect("epsilon_steps")
 
 
@@ -112,7 +112,7 @@ def test_an_idle_app_sends_nothing_and_resizing_refills_the_screen():
         assert terminal.listen(1) == 0
         for size in ((30, 8), (5, 3), (160, 50)):
             terminal.resize(*size).listen(0.3)
-        lines = terminal.expect("Q-table", "? help").text.splitlines()
+        lines = terminal.expect("latest steps", "? help").text.splitlines()
         assert lines[1].endswith("╮") and "help" in lines[-1]
 
 
@@ -126,7 +126,7 @@ def test_plain_terminals(env):
 
 def test_a_killed_host_is_reported_and_the_last_save_opens():
     with opened() as terminal:
-        terminal.press("sss").expect("step 3 ").command("save").expect("Saved")
+        terminal.press("sss").expect("step 3 ").press(f":save{ENTER}").expect("Saved").press(ESCAPE)
         os.kill(wire.probe(places.path_for("a"))["pid"], signal.SIGKILL)
         terminal.expect("last save is intact").press("o").expect("Your sessions").press(ENTER).expect("step 3 ")
 

@@ -1,13 +1,17 @@
+from dataclasses import replace
+
 import numpy as np
+import pytest
 from hypothesis import given
 from hypothesis import strategies as st
 
 from rlterm import Session
-from rlterm.core.figures import Chart, Note, Series, Sheet, Sparklines
+from rlterm.core.figures import Bars, Chart, Note, Series, Sheet, Sparklines
 from rlterm.core.words import compact
 from rlterm.views import Room, draw
 from rlterm.views.canvas import length
 from rlterm.views.layout import boxed
+from rlterm.views.pixels import shrink
 
 
 def text(lines):
@@ -17,29 +21,74 @@ def text(lines):
 def test_a_sparkline_shows_means_not_peaks():
     rare = Series("success", np.arange(1, 1001), (np.arange(1000) % 10 == 0) * 1.0, np.ones(1000), best=1.0)
     heading, *rows = text(draw(Sparklines([rare]), Room(40, 2)))
-    assert heading.split() == ["success", "0.098", "0", "to", "best", "1.00"] and set(rows[0]) <= set("▁▂")
+    assert heading.split() == ["success", "0.098", "0", "to", "best", "1"] and set(rows[0]) <= set("▁▂")
 
 
-def test_a_charts_labels_span_its_curve_however_short_it_is_or_wide_its_interval():
-    rising = Series("success", np.arange(1, 33), np.linspace(0, 1, 32), np.ones(32), spread=np.full(32, 9.0))
-    for height in range(5, 12):
-        labels = [float(row[:6]) for row in text(draw(Chart([rising]), Room(40, height))) if "┤" in row]
-        assert (labels[0], labels[-1]) == (1.2, 0)
+def curve(values, name="return", **more):
+    return Series(name, np.arange(1, len(values) + 1), np.array(values, float), np.ones(len(values)), **more)
+
+
+def ticks(chart, height=16):
+    return [float(row.split()[0].replace("k", "e3")) for row in text(draw(chart, Room(70, height))) if "┤" in row]
+
+
+def test_a_charts_ticks_are_round_and_span_its_curve_however_short_it_is_or_wide_its_interval():
+    rising = curve(np.linspace(0.0141, 0.9791, 64), spread=np.full(64, 9.0))
+    for height in range(6, 24):
+        labels = ticks(Chart([rising]), height)
+        assert 1 <= labels[0] <= 2 and labels[-1] == 0
+        assert all(round(20 * label, 9).is_integer() for label in labels)
+
+
+def test_an_early_outlier_is_marked_and_does_not_flatten_the_rest():
+    cliff = Chart([curve([-1913, *[-50] * 63]), curve([-1200, *[-25] * 63])])
+    assert min(ticks(cliff)) == -100 and "↓ to -1.91k" in "".join(text(draw(cliff, Room(70, 16))))
+    assert ticks(replace(cliff, y_range=(-60, 0)))[-1] == -60
+    assert min(ticks(Chart([curve(np.minimum(np.linspace(0, 4, 64), 0.74))]))) == 0  # a climb is no outlier
+
+
+def test_smoothing_averages_a_curve():
+    wavy = Chart([curve(np.arange(64) % 2 * 10 + 10)])
+    assert max(ticks(wavy)) == 20 and max(ticks(replace(wavy, smoothing=0.25))) < 17
+
+
+def test_a_constant_is_a_line():
+    assert text(draw(Sparklines([curve([0.1] * 9)]), Room(30, 8)))[1:] == ["─" * 30]
+
+
+def test_bars_are_in_proportion_and_none_goes_missing_unmarked():
+    short, long = (line.count("█") for line in text(draw(Bars("ab", [54, 72]), Room(50, 2))))
+    assert short / long == pytest.approx(54 / 72, abs=0.03)
+    below, above = text(draw(Bars("ab", [-1, 1]), Room(50, 2)))
+    assert below.rindex("█") + 1 == above.index("█") and below.count("█") == above.count("█")
+    assert text(draw(Bars("abcde", range(5)), Room(50, 3)))[-1] == "… 3 more"
+
+
+def test_a_ball_is_narrower_than_a_paddle_wherever_they_are():
+    for x in range(40, 52):
+        screen = np.full((210, 160, 3), 80, np.uint8)
+        screen[100:104, x : x + 2], screen[150:166, x : x + 4] = 255, (0, 255, 0)
+        sizes = shrink(screen, 36, 72)[1]
+        assert (sizes[:22] > 0).any(axis=0).sum() == 1 and (sizes[22:] > 0).any(axis=0).sum() in (1, 2, 3)
 
 
 def test_arrows_ties_and_visits():
     session = Session("frozenlake", "q-learning", env_args={"is_slippery": False})
     session.act("down")
-    session.q[:3] = [[0, 0, 0.5, 0], [0.25, 0, 0.25, 0], [0.1, 0.1, 0.1, 0]]
-    first, visits, *_ = text(draw(session.show("values").figure(), Room(30, 9, colors=0)))
-    assert first.split() == ["[→.500]", "↔.250", "+.100", "·", "0"] and visits.split() == ["n=1"]
+    session.q[:3] = [[0, 0, 0.5, 0], [0.25, 0, 0.25, 0], [0.1, 0.1, 0.1, -np.inf]]
+    session.agent.visits[:2, 0] = 2399, 7
+    names, values, visits, *rest = (
+        line.replace("│", " ") for line in text(draw(session.show("values").figure(), Room(32, 12, 0)))
+    )
+    assert names.startswith("s 0") and rest[0].startswith("s′ 4")
+    assert values.split() == ["→.500", "↔.250", "·.100", "0"] and visits.split() == ["n=2.4k", "n=7"]
 
 
 def test_a_large_map_keeps_the_agent_and_the_goal_in_sight_and_scrolls():
     session = Session("frozenlake", "q-learning", env_args={"size": 300})
     whole = "".join(text(draw(session.show("world").figure(), Room(20, 10))))
     assert "@" in whole and "G" in whole
-    assert "from 20,0" in text(draw(session.show("values").figure(), Room(40, 10, pan=(24, 0))))[-1]
+    assert "rows 20-28" in text(draw(session.show("values").figure(), Room(40, 10, pan=(24, 0))))[-1]
 
 
 @given(st.text(max_size=60), st.integers(6, 50), st.integers(3, 9))

@@ -17,13 +17,14 @@ def test_log_axes_make_a_power_law_straight_and_are_marked_in_powers_of_ten():
     x = np.logspace(0, 3, 4)
     lines = text(Plot([curve("", x, 1 / x)], log_x=True, log_y=True, unit="episodes"))
     assert lines[-1].split() == ["1", "10", "100", "1k"] and "episodes" in lines[-2]
-    assert [line[:7].strip() for line in lines if "┤" in line] == ["1", "0.1", "0.01", "0.001"]
+    assert [line.split()[0] for line in lines if "┤" in line] == ["1", "0.1", "0.01", "0.001"]
     assert set(np.diff([line.index("*") for line in lines[1:-2]])) <= {3, 4}
 
 
 def test_what_leaves_the_range_is_not_drawn_along_its_edge():
     lines = text(Plot([curve("", [0, 0.5, 1], [0, 2, np.inf])], y_range=(0, 1)))
-    assert max(line.rfind("*") for line in lines) == pytest.approx(8 + 10, abs=1)
+    left = lines[0].index("┤") + 1
+    assert max(line.rfind("*") for line in lines) == pytest.approx(left + (48 - left) / 4, abs=1)
 
 
 @pytest.mark.parametrize("size", [(1, 1), (12, 5), (80, 20)])

@@ -11,7 +11,9 @@ def story(task: Task, step: Step) -> str:
     chose = f"{task.actions.label(action or int(step.action))} ({CHOICES[int(step.choice)]})"
     told = f"Chose {chose}"
     if task.states > 1:
-        told = f"In {task.describe(int(step.state))} chose {chose}, reached {task.describe(int(step.next_state))}"
+        meaning = task.meaning(int(step.state))
+        here = task.describe(int(step.state)) + f" ({meaning})" * bool(meaning)
+        told = f"In {here} chose {chose}, reached {task.describe(int(step.next_state))}"
     ending = ", the end" if step.terminated and task.states != 1 else ", out of time" if step.truncated else ""
     return f"{told}, reward {number(step.reward)}{ending}"
 

@@ -14,8 +14,8 @@ from textual.containers import Horizontal
 from textual.filter import LineFilter
 
 from rlterm.app.console import Entry, Log
-from rlterm.app.keyboard import TolerantDriver
-from rlterm.app.menu import Menu
+from rlterm.app.keyboard import POINTING, TolerantDriver
+from rlterm.app.menu import Choice, Menu
 from rlterm.app.paint import Legible, Lines
 from rlterm.app.palette import Palette
 from rlterm.app.picker import Choices, Picker
@@ -29,6 +29,16 @@ _ALWAYS = [(":", "", "console"), ("?", "", "help"), ("q", "", "quit")]
 _TYPING = [("enter", "", "run"), ("tab", "", "complete"), ("↑↓", "", "history"), ("escape", "", "back to the keys")]
 _RUNNING = [("ctrl+c", "", "interrupt")]
 _SLOW_SECONDS = 0.4
+_WHEEL = 3  # lines for each turn
+_KEY_NAMES = {"esc": "escape", "←↓↑→": "right", "↑↓": "up", ":": "colon", "?": "question_mark"}
+
+
+def _key_at(footer: Line, x: int) -> str:
+    """A footer's spans are each key and then its label."""
+    for (key, _), (label, _) in zip(footer[::2], footer[1::2], strict=True):
+        if (x := x - len(key + label)) < 0:
+            return key.strip()
+    return ""
 
 
 class Playground(App[Error]):
@@ -74,6 +84,7 @@ class Playground(App[Error]):
         asyncio.get_running_loop().add_signal_handler(signal.SIGTERM, self.exit)
         self._header.paint([[(" rlterm ", "bold reverse"), (" starting", "bright_black")]])
         self._entry.can_focus = False
+        self._use_mouse(os.environ.get("RLTERM_MOUSE", "on").lower() not in ("off", "0", "no", "false"))
         self._repaint_console()
         self.run_worker(self._run_commands())
         if self._first_line:
@@ -88,13 +99,44 @@ class Playground(App[Error]):
         if isinstance(event, events.Paste):
             if self._entry.can_focus and not isinstance(self.screen, Menu):
                 self._entry.paste(event.text)
+        elif isinstance(event, POINTING):
+            await self._point(event)
         elif not isinstance(event, events.Key):
             await super().on_event(event)
         elif not isinstance(self.screen, Menu):
             await self._press(event)
         elif chosen := self.screen.press(event):
-            await self.pop_screen()
-            self._choose(*chosen)
+            await self._choose(chosen)
+
+    def _use_mouse(self, wanted: bool) -> None:
+        if isinstance(self._driver, TolerantDriver):
+            self._driver.report_mouse(wanted)
+
+    async def _point(self, event: events.MouseEvent) -> None:
+        """A click or a turn of the wheel stands for a key or a command."""
+        x, y, menu = event.screen_x, event.screen_y, self.screen if isinstance(self.screen, Menu) else None
+        turn = isinstance(event, events.MouseScrollDown) - isinstance(event, events.MouseScrollUp)
+        if not (turn or event.button == 1):
+            return
+        if not turn and y == self.size.height - 1:
+            if key := _key_at(menu.footer if menu else self._footer.lines[0], x):
+                await self.on_event(events.Key(_KEY_NAMES.get(key, key), key if len(key) == 1 else None))
+        elif menu and turn:
+            menu.move(_WHEEL * turn)
+        elif menu:
+            if chosen := menu.click(y):
+                await self._choose(chosen)
+        elif self._body.region.contains(x, y):
+            place = f"{x} {y - self._body.region.y}"
+            self._queue.put_nowait(
+                ("mouse", [f"scroll {'down' if turn > 0 else 'up'} {place}" if turn else f"cursor {place}"])
+            )
+            if not (turn or self._entry.value or self._entry.block):
+                self._type(None)
+        elif turn:
+            self._log_lines.page(turn, _WHEEL)
+        elif y == self.size.height - 2 and not self._entry.can_focus:
+            self._type("")
 
     async def _press(self, event: events.Key) -> None:
         name = event.character if event.is_printable and event.key != "space" else event.key
@@ -112,7 +154,7 @@ class Playground(App[Error]):
         elif log.expanded and name in ("escape", "q"):
             log.settle()
         elif log.expanded and name in ("up", "down", "space"):
-            log.page(-1 if name == "up" else 1)
+            log.page(-1 if name == "up" else 1, 0 if name == "space" else _WHEEL)
         elif name == ":":
             self._type("")
         elif name == "o":
@@ -137,11 +179,12 @@ class Playground(App[Error]):
     async def _pick(self) -> None:
         await self.push_screen(Picker(self._choices))
 
-    def _choose(self, line: str, unfinished: bool) -> None:
-        if unfinished:
-            self._type(f"{line} ".lstrip())
+    async def _choose(self, choice: Choice) -> None:
+        await self.pop_screen()
+        if choice.unfinished:
+            self._type(f"{choice.line} ".lstrip())
         else:
-            self._submit(line.splitlines())
+            self._submit(choice.line.splitlines())
 
     async def action_palette(self) -> None:
         await self.push_screen(Palette(self._palette))
@@ -230,6 +273,8 @@ class Playground(App[Error]):
                 view = await self.link.view((self._body.size.width, self._body.size.height), seen)
                 seen, self._palette = view["version"], view.get("palette", self._palette)
                 sent = self._header.paint([view["header"]]) + self._body.paint(view["body"])
+                if view["mouse"] is not None:
+                    self._use_mouse(view["mouse"])
                 if self._queue.empty() and view["keys"] != self._keys:
                     self._keys = view["keys"]
                     self._repaint_console()

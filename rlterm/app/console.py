@@ -32,7 +32,7 @@ class Log(Lines):
 
     @property
     def _least(self) -> int:
-        return max(1, min(8, self.app.size.height // 6 - 1))
+        return max(1, min(4, self.app.size.height // 11))
 
     def settle(self) -> None:
         self._fresh = self._above = 0
@@ -49,9 +49,9 @@ class Log(Lines):
         self._above = _MOST_LINES if self._fresh < 200 else 0  # an answer reads from its top, a flood at its end
         self.fit()
 
-    def page(self, direction: int) -> None:
+    def page(self, direction: int, lines: int = 0) -> None:
         self._fresh = max(self._fresh, len(self._all)) if direction < 0 else self._fresh
-        self._above -= direction * max(1, self.size.height - 2)
+        self._above -= direction * (lines or max(1, self.size.height - 2))
         self.fit()
 
     def fit(self) -> None:

@@ -1,6 +1,8 @@
 """Painting styled lines, and only the parts of them that changed."""
 
+from collections.abc import Iterator
 from functools import lru_cache
+from itertools import accumulate
 
 from rich.cells import cell_len
 from rich.segment import Segment
@@ -15,6 +17,7 @@ from textual.widget import Widget
 from rlterm.link import terminal
 from rlterm.link.wire import Line
 
+_WORTH_SKIPPING = 3  # unchanged cells, that cost more to send than a jump over them
 _style = lru_cache(maxsize=4096)(Style.parse)
 
 
@@ -22,8 +25,24 @@ def strip(line: Line) -> Strip:
     return Strip([Segment(text, _style(style)) for text, style in line if text])
 
 
-def _cells(line: Line) -> list[tuple[str, str]]:
-    return [(letter, style) for text, style in line for letter in text]
+def _placed(line: Line) -> dict[int, tuple[str, str]]:
+    """Each span, by the column that it starts in."""
+    starts = accumulate((cell_len(text) for text, _ in line), initial=0)
+    return {start: (text, style) for start, (text, style) in zip(starts, line, strict=False) if text}
+
+
+def _changes(before: Line, after: Line, width: int) -> Iterator[tuple[int, int, int]]:
+    """Where each change starts and ends, and about how many bytes it takes."""
+    was, end = _placed(before), 0
+    for start, (text, style) in _placed(after).items():
+        (old, old_style), end = was.get(start, ("", "")), start + cell_len(text)
+        if old_style != style or not len(old) == len(text) == end - start:
+            yield start, end, len(text.encode()) + len(style)
+        elif old != text:
+            changed = [x for x, (a, b) in enumerate(zip(old, text, strict=True)) if a != b]
+            yield start + changed[0], start + changed[-1] + 1, 3 * (changed[-1] + 1 - changed[0]) + len(style)
+    if end < width:
+        yield end, width, width - end
 
 
 class Lines(Widget):
@@ -40,19 +59,20 @@ class Lines(Widget):
 
     def paint(self, lines: list[Line]) -> int:
         """Show these lines. Returns about how many bytes that sends to the terminal."""
-        old, self.lines, sent = self.lines, lines, 0
+        old, self.lines, sent, regions = self.lines, lines, 0, list[Region]()
         for y in range(max(len(old), len(lines))):
             before, after = (each[y] if y < len(each) else [] for each in (old, lines))
             if before == after:
                 continue
-            was, now = _cells(before), _cells(after)
-            start, end = 0, self.size.width
-            if len(was) == len(now) == cell_len("".join(text for text, _ in after)):
-                changed = [x for x, (a, b) in enumerate(zip(was, now, strict=True)) if a != b] or [0]
-                start, end = changed[0], changed[-1] + 1
-            self.refresh(Region(start, y, end - start, 1))
-            part = now[start:end]
-            sent += 10 + 2 * len(part) + 24 * sum(a[1] != b[1] for a, b in zip([("", "?"), *part], part, strict=False))
+            stretches: list[list[int]] = []
+            for start, end, size in _changes(before, after, self.size.width):
+                if not stretches or start > stretches[-1][1] + _WORTH_SKIPPING:
+                    stretches.append([start, end])
+                    sent += 10
+                sent, stretches[-1][1] = sent + size + 8 + 6 * max(0, start - stretches[-1][1]), end
+            regions += [Region(start, y, end - start, 1) for start, end in stretches]
+        if regions:
+            self.refresh(*regions)
         return sent
 
     def on_resize(self) -> None:

@@ -1,67 +1,45 @@
 """The first screen: sessions to return to, examples, and new runs."""
 
 from collections.abc import Callable, Sequence
-from typing import NamedTuple
 
-from rich.text import Text
 from textual import events
-from textual.app import ComposeResult
-from textual.widgets import Static
-from textual.widgets.option_list import Option
 
-from rlterm.app.menu import Menu
-from rlterm.core.words import printable
-
-
-class Choice(NamedTuple):
-    heading: str
-    name: str
-    detail: str
-    line: str  # the commands that it stands for
-
+from rlterm.app.menu import NOTHING, Choice, Menu
 
 Choices = Callable[[bool], Sequence[Choice]]  # True asks for every kind of new run
 
-
+_BRAND = (" rlterm ", "bold reverse")
 _LEAVING = {"colon": "", "question_mark": "help", "q": "quit", "ctrl+c": "quit", "escape": ""}
 
 
 class Picker(Menu):
     def __init__(self, choices: Choices) -> None:
         super().__init__()
-        self._choices, self._everything = choices, False
-        self._lines: list[str] = []
-
-    def compose(self) -> ComposeResult:
-        yield Static(
-            Text.assemble((" rlterm ", "bold reverse"), " reinforcement learning, one step at a time"), id="title"
-        )
-        yield self._list
-        hints = [("enter", "open"), ("1-9", "pick"), ("n", "new run"), (":", "console"), ("q", "quit")]
-        yield Static(Text.assemble(*(part for key, label in hints for part in ((key, "bold yellow"), f" {label}  "))))
+        self._source, self._searching = choices, False
 
     def on_mount(self) -> None:
-        choices, options, heading = self._choices(self._everything), list[Option](), ""
-        self._lines = [choice.line for choice in choices]
-        width = min(30, max(len(choice.name) for choice in choices))
-        for index, choice in enumerate(choices):
-            if choice.heading != heading:
-                options.append(Option(Text("\n" * bool(heading) + choice.heading, "bold cyan"), disabled=True))
-                heading = choice.heading
-            key = (f" {index + 1 if index < 9 else ' '} ", "yellow")
-            text = Text.assemble(key, printable(choice.name).ljust(width + 2), (printable(choice.detail), "dim"))
-            options.append(Option(text, id=str(index)))
-        self._list.set_options(options).highlighted = 1
+        self._home, self._searching = self._source(False), False
+        self.hints = [("enter", "", "open"), ("1-9", "", "pick"), ("n", "", "new run"), ("/", "", "search")]
+        self.hints += [(":", "", "console"), ("q", "", "quit")]
+        self.offer([_BRAND, (" reinforcement learning, one step at a time", "")], self._home, numbered=True)
 
-    def press(self, event: events.Key) -> tuple[str, bool] | None:
+    def _begin_search(self, key: str) -> None:
+        """`n` looks among new runs only. Any other letter is the first of the search."""
+        others = [] if key == "n" else [choice for choice in self._home if not choice.line.startswith("new ")]
+        self.hints, self._searching = [("enter", "", "start"), ("↑↓", "", "choose"), ("escape", "", "back")], True
+        title = [_BRAND, (" Type a few letters of a task and a method: ", "")]
+        self.offer(title, [*others, *self._source(True)], "" if key in "n/" else key)
+
+    def press(self, event: events.Key) -> Choice | None:
         key = event.key
-        if key == "n" or (key == "escape" and self._everything):
-            self._everything = key == "n"
+        if self._searching and key == "escape":
             self.on_mount()
-            return None
-        if key == "enter" and self._chosen is not None:
-            return self._lines[self._chosen], False
-        if key.isdecimal() and 0 < int(key) <= len(self._lines):
-            return self._lines[int(key) - 1], False
-        self._move(key)
-        return (_LEAVING[key], key == "colon") if key in _LEAVING else None
+        elif key == "ctrl+c" or (key in _LEAVING and not self._searching):
+            return NOTHING._replace(line=_LEAVING[key], unfinished=key == "colon")
+        elif self._searching or not event.is_printable:
+            return super().press(event)
+        elif key.isdecimal():
+            return self._home[int(key) - 1] if 0 < int(key) <= len(self._home) else None
+        else:
+            self._begin_search(event.character or "")
+        return None

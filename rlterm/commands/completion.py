@@ -6,6 +6,7 @@ import rlcompleter
 from collections.abc import Iterable
 
 from rlterm import catalog
+from rlterm.commands.helping import topics
 from rlterm.commands.interpreter import LIVE_NAMES, Interpreter
 from rlterm.commands.table import COMMANDS, recognise
 from rlterm.commands.viewer import Viewer
@@ -48,7 +49,7 @@ def _arguments(viewer: Viewer, name: str, earlier: list[str], word: str) -> Iter
     if name in ("open", "compare"):
         return [*places.saved(), *places.examples(), *(file for file in files if file.endswith(places.SUFFIX))]
     if name in ("help", "check"):
-        return COMMANDS if name == "help" else catalog.ALGORITHMS
+        return topics(viewer) if name == "help" else catalog.ALGORITHMS
     session = viewer.session
     options: dict[str, Iterable[str]] = {
         "show": () if earlier else panels.available(session),

@@ -3,12 +3,13 @@
 from pathlib import Path
 
 from rlterm.commands.table import command
-from rlterm.commands.viewer import Scrubbing, Viewer
+from rlterm.commands.viewer import Comparing, Scrubbing, Viewer
 from rlterm.core.errors import Error
 from rlterm.core.figures import Note
 from rlterm.core.settings import whole
 from rlterm.core.words import plural
-from rlterm.session import Session, reports
+from rlterm.session import Session
+from rlterm.session.comparison import Comparison
 from rlterm.store import places
 from rlterm.store.manifest import read_manifest
 from rlterm.views import Shown, View, message
@@ -101,7 +102,7 @@ def check(viewer: Viewer, rule: str = "q-learning") -> Shown:
 
 
 @command("debug", "A [B ...]")
-def compare(viewer: Viewer, first: str, *others: str) -> Shown:
+def compare(viewer: Viewer, first: str, *others: str) -> Shown | None:
     """Compare curves, settings and policies.
 
     With one name, the other run is this one. Add `trust` for runs of another agent file than this run's.
@@ -121,4 +122,7 @@ def compare(viewer: Viewer, first: str, *others: str) -> Shown:
         runs[str(path) if path.stem in runs else path.stem] = Session.open(path, known or "trust" in others)
     if len(runs) < 2:
         raise Error("give two different runs to compare.")
-    return reports.comparison(runs)
+    if viewer.kind != "app" or workspace.current is None:
+        return Comparison(runs)
+    viewer.look_at(Comparing(Comparison(runs).screen(), workspace.current.agent))
+    return None

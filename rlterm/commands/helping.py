@@ -1,8 +1,9 @@
-"""Help, drawn from the command table, the catalog and the open session."""
+"""Help, drawn from the command table, the glossary, the catalog and the open session."""
 
 import pydoc
 
 from rlterm import catalog
+from rlterm.commands.glossary import SYMBOLS, TERMS, terms_in
 from rlterm.commands.table import COMMANDS, GROUPS, command
 from rlterm.commands.viewer import Viewer
 from rlterm.core.errors import find
@@ -18,15 +19,17 @@ def _glossary(entries: dict[str, str]) -> Sheet:
 
 
 def _overview(viewer: Viewer) -> Figure:
-    rows: list[list[Phrase]] = [
-        [(f"{each.name} {each.usage}", "cool"), (each.key if viewer.kind == "app" else "", "accent"), each.summary]
-        for group in GROUPS
-        for each in COMMANDS.values()
-        if each.group == group
-    ]
+    rows: list[list[Phrase]] = []
+    for group in GROUPS:
+        rows.append([(group, "strong"), "", ""])
+        for each in (each for each in COMMANDS.values() if each.group == group):
+            usage = each.usage if len(each.name + each.usage) < 26 else f"{each.usage.partition(' [')[0]} …"
+            rows.append(
+                [(f"  {each.name} {usage}", "cool"), (each.key * (viewer.kind == "app"), "accent"), each.summary]
+            )
     python = "Anything else is Python, with session, agent, env, q, v, net and np in scope."
-    keys = ["Also: tab next panel, c chart, o sessions, : console, ctrl+p palette."] * (viewer.kind == "app")
-    return Stack([Note([(line, "dim") for line in (python, *keys)]), Sheet([], rows)])
+    words = "`help WORD` explains a command, a setting or a term, and `help terms` all terms."
+    return Stack([Sheet([], rows), Note([(python, "dim"), (words, "dim")])])
 
 
 def _appendix(viewer: Viewer, name: str) -> list[Figure]:
@@ -45,21 +48,52 @@ def _appendix(viewer: Viewer, name: str) -> list[Figure]:
     return [panels.settings(session)] if name == "tune" else []
 
 
-@command("help", "[NAME]", key="?")
-def help_(viewer: Viewer, topic: str | None = None) -> Shown | None:
-    """Explain a command or a setting."""
+def topics(viewer: Viewer) -> list[str]:
+    session = viewer.workspace.current
+    own = [*session.settings.rules(), *panels.available(session)] if session else []
+    return [*COMMANDS, *TERMS, "terms", *catalog.ALGORITHMS, *own]
+
+
+def _meaning(viewer: Viewer, name: str) -> list[Phrase | list[Phrase]]:
+    """What a word means as a term, an algorithm, and a setting or a panel of this run."""
+    lines: list[Phrase | list[Phrase]] = [[(name, "cool"), f"  {TERMS[name]}"]] if name in TERMS else []
+    if name in catalog.ALGORITHMS:
+        entry = catalog.ALGORITHMS[name]
+        lines += [[(name, "cool"), f"  {entry.summary}"], (f"Try it with `new {entry.envs[0]} {name}`.", "dim")]
+    if (session := viewer.workspace.current) and (rule := session.settings.rules().get(name)):
+        lines.append(
+            [(f"{name}={session.settings.values()[name]}", "cool"), f"  {rule.help}", (f"  {rule.range}", "dim")]
+        )
+    if session and (panel := panels.available(session).get(name)):
+        lines.append([(f"show {name}", "cool"), f"  {panels.summary(panel)}"])
+    return lines
+
+
+@command("help", "[WORD]")
+def help_(viewer: Viewer, topic: str | None = None, *more: str) -> Shown | None:
+    """Explain a command, a setting or a term."""
     if topic is None:
         return View(_overview(viewer))
     topic = getattr(topic, "command", topic)
     if not isinstance(topic, str):
         return View(Note(pydoc.plain(pydoc.render_doc(topic)).splitlines()))
-    rules = viewer.workspace.current.settings.rules() if viewer.workspace.current else {}
-    name = find(topic, [*COMMANDS, *rules], "topic")
+    topic = " ".join([SYMBOLS.get(topic, topic), *more])
+    if len(terms := terms_in(topic)) > 1 and more:  # the name of a curve
+        return View(_glossary({term: TERMS[term] for term in terms}))
+    name = topic if topic in topics(viewer) else find(topic, topics(viewer), "topic")
+    if name == "terms":
+        return View(_glossary(TERMS))
     if name not in COMMANDS:
-        value, rule = viewer.session.settings.values()[name], rules[name]
-        return View(Note([[(f"{name}={value}", "cool"), f"  {rule.help}", (f"  {rule.range}", "dim")]]))
+        return View(Note(_meaning(viewer, name)))
     paragraphs = [" ".join(paragraph.split()) for paragraph in COMMANDS[name].help.split("\n\n")]
-    return View(Stack([Note([(f"{name} {COMMANDS[name].usage}", "cool"), *paragraphs]), *_appendix(viewer, name)]))
+    return View(
+        Stack(
+            [
+                Note([(f"{name} {COMMANDS[name].usage}", "cool"), *paragraphs, *_meaning(viewer, name)]),
+                *_appendix(viewer, name),
+            ]
+        )
+    )
 
 
 @command("help", key="q")

@@ -1,5 +1,6 @@
 """What a viewer can do now: its keys and its palette."""
 
+from rlterm.commands import editing
 from rlterm.commands.table import COMMANDS, GROUPS
 from rlterm.commands.tour import next_line
 from rlterm.commands.viewer import Playing, Scrubbing, Viewer
@@ -9,7 +10,7 @@ Key = tuple[str, str, str]  # the key, the text that it submits, and its label i
 
 _ARROWS = ("up", "down", "left", "right")
 _FOOTER = {"step", "back", "episode", "train", "watch", "play", "evaluate", "timeline", "doctor"}
-_SESSIONLESS = {"new", "open", "help", "quit", "tour"}
+_SESSIONLESS = {"new", "open", "help", "quit", "tour", "legend", "ls", "mouse"}
 _TIMELINE_KEYS = [
     ("arrows", "", "scrub"),
     ("b", "back", "go back to here"),
@@ -37,10 +38,23 @@ def keys(viewer: Viewer) -> list[Key]:
     if workspace.current.unit == "simulation":
         usual["m"] = ("m", "move", "move")
     main = [usual.pop(key) for key in "smbetwp"] + [("tab", "show next", "panels"), ("c", "show chart", "")]
-    main += [*usual.values(), *((arrow, f"scroll {arrow}", "") for arrow in _ARROWS)]
-    if own := _game_keys(mode) if isinstance(mode, Playing) else _TIMELINE_KEYS if isinstance(mode, Scrubbing) else []:
+    main.insert(-2, ("arrows", "", "inspect"))
+    main += [*usual.values(), ("n", "cursor next", ""), *((arrow, f"cursor {arrow}", "") for arrow in _ARROWS)]
+    own = _game_keys(mode) if isinstance(mode, Playing) else _TIMELINE_KEYS if isinstance(mode, Scrubbing) else []
+    if own:
         main = [(key, text, "") for key, text, _ in main]
-    return touring + [("escape", "show", "main")] * bool(mode) + own + main
+    if viewer.cursor or (viewer.focus is not None and not viewer.maximised):
+        main = [key for key in main if key[0] != "arrows"]
+        return touring + [("escape", "cursor off", "done")] + (own or _cursor_keys(viewer)) + main
+    return touring + [("escape", "show", "main")] * bool(mode or viewer.maximised) + own + main
+
+
+def _cursor_keys(viewer: Viewer) -> list[Key]:
+    keys = [("n", "cursor next", "next panel"), ("x", "maximise", "put back" if viewer.maximised else "maximise")]
+    if viewer.cursor and editing.can_edit(viewer):
+        signs = "#.GHCS" if hasattr(viewer.session.task, "map") else ".GHS"
+        keys += [(signs, "help edit", "edit"), *((sign, f"edit {editing.CELLS[sign]}", "") for sign in signs)]
+    return keys
 
 
 def _game_keys(playing: Playing) -> list[Key]:
@@ -60,7 +74,7 @@ def palette(viewer: Viewer) -> list[tuple[str, str, bool]]:
     entries = [
         (name, each.summary, bool(each.usage) and not each.usage.startswith("["))
         for name, each in sorted(COMMANDS.items(), key=lambda entry: GROUPS.index(entry[1].group))
-        if (session and name not in ("scrub", "speed", "scroll")) or name in _SESSIONLESS
+        if (session and name not in ("scrub", "speed", "scroll", "cursor")) or name in _SESSIONLESS
     ]
     if session:
         entries += [(f"show {name}", panels.summary(panel), False) for name, panel in panels.available(session).items()]

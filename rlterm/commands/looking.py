@@ -2,6 +2,7 @@
 
 import time
 
+from rlterm.commands import scenes
 from rlterm.commands.table import command
 from rlterm.commands.viewer import Panel, Playing, Viewer
 from rlterm.core.errors import Error, find
@@ -10,8 +11,6 @@ from rlterm.core.settings import real
 from rlterm.session import panels
 from rlterm.session.game import Game
 from rlterm.views import Shown, View
-
-_DIRECTIONS = {"up": (-1, 0), "down": (1, 0), "left": (0, -1), "right": (0, 1)}
 
 
 @command("look")
@@ -37,20 +36,7 @@ def show(viewer: Viewer, panel: str | None = None, *args: object) -> Shown | Non
     panel = panel if panel is None else find(str(panel), names, "panel")
     view = session.show(panel, *args)
     viewer.look_at(Panel(panel, args, session.task) if panel and viewer.kind == "app" else None)
-    return None if viewer.kind == "app" else view
-
-
-@command("look", "DIRECTION")
-def scroll(viewer: Viewer, direction: str) -> None:
-    """Move around a large map or table."""
-    down, right = _DIRECTIONS[find(direction, _DIRECTIONS, "direction")]
-    viewer.pan = viewer.pan[0] + 4 * down, viewer.pan[1] + 4 * right
-
-
-@command("look", key="z")
-def zoom(viewer: Viewer) -> None:
-    """See a large map whole, or close up."""
-    viewer.zoomed = not viewer.zoomed
+    return None if viewer.kind == "app" else View(scenes.adjusted(viewer, view.figure()))
 
 
 def _game(viewer: Viewer, latest: bool) -> Playing:

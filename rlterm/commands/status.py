@@ -8,7 +8,7 @@ from rlterm.core.words import brief, number, plural
 from rlterm.panels import curves_of
 from rlterm.views import Line
 from rlterm.views.canvas import DIM, fitted, length, span
-from rlterm.views.plots import spark
+from rlterm.views.charts import spark
 
 
 def header(viewer: Viewer, width: int) -> Line:
@@ -25,7 +25,7 @@ def header(viewer: Viewer, width: int) -> Line:
     steps = brief(session.steps) if job else f"{session.steps:,}"
     left: list[tuple[int, Phrase]] = [
         (0, (workspace.path.stem, "strong")),
-        (5, session.task.title),
+        (5, session.task.title.removeprefix("rlterm/")),
         (3, Path(session.algo).name),
         (6, (session.task.facts(), "dim")),
     ]
@@ -63,5 +63,5 @@ def progress(viewer: Viewer, width: int) -> Line:
     if (curve := curves_of(session.agent)[0]).steps.size:
         name, value = span((f"{curve.name} ", "dim")), (f" {number(curve.recent())}", "bold")
         columns = min(40, width - length([*line, name]) - 10)
-        line += [name, (spark(curve, columns)[0][0], "green"), value] if columns > 3 else []
+        line += [name, (spark(curve, columns), "green"), value] if columns > 3 else []
     return fitted(line, width - 1)

@@ -62,7 +62,7 @@ class Command:
         return args, kwargs
 
 
-GROUPS = ("learn", "look", "debug", "sessions", "help")
+GROUPS = ("sessions", "learn", "look", "debug", "help")
 COMMANDS: dict[str, Command] = {}
 
 

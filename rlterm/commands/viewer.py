@@ -3,14 +3,17 @@
 import time
 from collections.abc import Callable
 from dataclasses import dataclass, field
-from typing import Literal
+from typing import Any, Literal
 
+from rlterm.agents.base import Agent
 from rlterm.commands.workspace import Workspace
+from rlterm.core.figures import Figure
 from rlterm.envs.task import Task
 from rlterm.session import Session
 from rlterm.session.game import Game
 from rlterm.session.timeline import Timeline
 from rlterm.views import Room, Shown
+from rlterm.views.canvas import Spot
 
 Kind = Literal["app", "repl", "script"]
 
@@ -31,6 +34,12 @@ class Panel:
     name: str
     args: tuple[object, ...]
     task: Task  # the panel stays on show for a fork, but not for another run
+
+
+@dataclass
+class Comparing:
+    figure: Figure
+    agent: Agent
 
 
 @dataclass
@@ -65,28 +74,44 @@ class Playing:
                 self.pressed = None
 
 
+Mode = Panel | Comparing | Scrubbing | Playing | None  # None is the main screen
+
+
 @dataclass
 class Viewer:
     workspace: Workspace
     kind: Kind = "script"
     room: Room = field(default_factory=lambda: Room(80, 24))
-    mode: Panel | Scrubbing | Playing | None = None  # None is the main screen
+    screen: Room = field(default_factory=lambda: Room(80, 18))  # that the panes had when they were last drawn
+    mode: Mode = None
+    focus: int | None = None  # the pane that the cursor, scrolling and maximising are for
+    cursor: Spot | None = None
+    maximised: bool = False
+    axes: dict[str, dict[str, Any]] = field(default_factory=dict)  # what the user has set of each chart, by its title
+    mouse: bool | None = None  # None leaves it to the front end
     pan: tuple[int, int] = (0, 0)
     zoomed: bool = False
     busy: str = ""  # what a long command is doing
     waiting: bool = False
     may_leave: bool = True  # False amid Python code, whose later lines could not follow to another host
     tour: int | None = None
+    tour_line: str = ""  # what the tour last suggested
+    frame_cost: float = 0.0  # seconds that it lately took to draw
     say: Callable[[Shown], None] = lambda result: None
 
     @property
     def session(self) -> Session:
         return self.workspace.session
 
-    def look_at(self, mode: Panel | Scrubbing | Playing | None) -> None:
+    @property
+    def viewport(self) -> Room:
+        """The screen, with where in it this viewer is looking."""
+        return self.screen._replace(pan=self.pan, zoomed=self.zoomed, cursor=self.cursor)
+
+    def look_at(self, mode: Mode) -> None:
         if isinstance(self.mode, Playing) and mode is not self.mode:
             self.mode.game.env.close()
-        self.mode, self.pan = mode, (0, 0)
+        self.mode, self.pan, self.focus, self.cursor, self.maximised = mode, (0, 0), None, None, False
 
     def close_panel(self) -> None:
         if isinstance(self.mode, Panel):
@@ -95,6 +120,6 @@ class Viewer:
     def take_over(self) -> Session:
         """The session, paused and on show, for a command that moves it by hand."""
         self.workspace.pause()
-        if not isinstance(self.mode, Panel):
+        if self.mode and not isinstance(self.mode, Panel):
             self.look_at(None)
         return self.session

@@ -20,8 +20,9 @@ def panels_of(agent: Agent) -> Panels:
 
 
 def featured(agent: Agent) -> list[str]:
-    """The panels of the main screen."""
-    return list(dict.fromkeys(name for each in _displays(agent) for name in each.featured())) or ["values"]
+    """The panels of the main screen. The task's own come first."""
+    *others, own = _displays(agent)
+    return list(dict.fromkeys(name for each in (own, *others) for name in each.featured())) or ["values"]
 
 
 def gauges_of(agent: Agent) -> list[Gauge]:
@@ -36,4 +37,6 @@ def curves_of(agent: Agent) -> list[Series]:
         name for name in parts.curves if name != GREEDY
     ]
     named = [agent.recording.curve(name, labels.get(name, "")) for name in names]
-    return named + [curve for each in _displays(agent) for curve in each.curves()]
+    *others, own = _displays(agent)
+    scores = 1 + (GREEDY in names)
+    return [*named[:scores], *own.curves(), *named[scores:], *(curve for each in others for curve in each.curves())]

@@ -9,12 +9,14 @@ import numpy as np
 
 from rlterm.agents.parts import Tables
 from rlterm.core.arrays import Array
-from rlterm.core.figures import Field, Figure, Phrase, Sheet, Stack
+from rlterm.core.figures import Bars, Field, Figure, Phrase, Plot, Series, Sheet, Stack
 from rlterm.core.settings import whole
 from rlterm.envs import truth
 from rlterm.envs.grid import Grid
 from rlterm.envs.task import Task
+from rlterm.panels import marks
 from rlterm.panels.display import Display, Gauge, Panels
+from rlterm.panels.state import about_state
 
 _PAGE = 60
 
@@ -40,16 +42,19 @@ class TableDisplay(Display):
             ("values", self.values, tables.q is not None or tables.own_v is not None),
             ("v", self.v, tables.q is not None or tables.own_v is not None),
             ("q", self.q, tables.q is not None),
-            ("policy", self.policy, tables.pi is not None),
+            ("policy", self.policy, tables.pi is not None or (self.task.allowed is not None and tables.q is not None)),
             ("traces", self.traces, tables.traces is not None),
             ("visits", self.visits, tables.visits is not None),
             ("truth", self.truth, self.task.model is not None and self.gamma is not None),
+            ("state", self.state, True),
         ]
         return {name: panel for name, panel, present in offered if present}
 
     def featured(self) -> Sequence[str]:
         offered = self.panels()
-        return [name for name in ("policy", "values", "traces", "q", "visits") if name in offered]
+        first = ("policy", "values") if self.tables.pi is not None else ("values", "policy")
+        mapped = self.task.grid(self.tables.here) is not None or self.task.axis
+        return [name for name in (*first, "traces", *("visits", "q") * bool(mapped)) if name in offered]
 
     def gauges(self) -> Sequence[Gauge]:
         if self.task.model is None:
@@ -72,6 +77,11 @@ class TableDisplay(Display):
     def values(self) -> Figure:
         """Values on the map, with the policy's arrows and its ties."""
         tables, arrows = self.tables, self.tables.arrows
+        if self.task.states == 1 and tables.q is not None:
+            model = self.task_now().model
+            return self._by_action("Q(a)", tables.q, None if model is None else model.expected_reward[0])
+        if self.task.axis and self.task.grid(tables.here) is None:
+            return self._along(self._discounted("V(s)"), {"V": tables.v, "true value": self._true_values()})
         if tables.predicted is not None and tables.predicted.max(axis=1).min() == 1:
             arrows = tables.predicted.argmax(axis=1)
         if tables.q is None or arrows is not None or tables.predicted is not None:
@@ -88,8 +98,12 @@ class TableDisplay(Display):
         return self._listed("Q-table", self.tables.q, centre)
 
     def policy(self) -> Figure:
-        """The chance of each action in each state."""
-        return self._laid_out("π(a|s)", self.tables.pi)
+        """The chance of each action in each state, or of actions that are amounts, the best."""
+        if self.tables.pi is not None:
+            return self._laid_out("π(a|s)", self.tables.pi)
+        q: Any = self.tables.q
+        best = (q >= q.max(axis=1, keepdims=True) - 1e-9).argmax(axis=1)  # of equals, the least
+        return self._laid_out("best action", best + self.task.actions.first)
 
     def traces(self) -> Figure:
         """The eligibility traces: how much of the next error each entry will get."""
@@ -100,13 +114,22 @@ class TableDisplay(Display):
         visits: Any = self.tables.visits
         return self._laid_out("visits", visits.reshape(len(visits), -1).sum(axis=1))
 
+    def state(self, state: object = None) -> Figure:
+        """One state's values, visits, true value and latest updates: `show state 14`."""
+        number = self.tables.here if state is None else whole("the state", state, 0, self.task.states - 1)
+        return about_state(self.agent, self.tables, number, self._true_values())
+
+    def _true_values(self) -> Array | None:
+        return None if self.gamma is None else truth.true_values(self.task_now(), self.gamma, self.tables.predicted)
+
     def truth(self) -> Figure:
         """The true values, worked out from the model, beside the agent's."""
-        predicted, gamma = self.tables.predicted, self.gamma or 0.0
-        true = truth.true_values(self.task, gamma, predicted)
+        predicted, true = self.tables.predicted, self._true_values()
         if true is None or self.tables.v is None:
             return Sheet([], [["The model is too large to solve here, or its values do not settle."]], title="truth")
         names = "V(s)", "true v*(s)" if predicted is None else "true vπ(s)"
+        if self.task.axis or self.task.states == 1:
+            return self.values()
         if self.task.grid(self.tables.here) is None:
             return self._listed(self._discounted("truth"), np.column_stack([self.tables.v, true[:-1]]), None, names)
         sides = [self._laid_out(name, table) for name, table in zip(names, (self.tables.v, true[:-1]), strict=True)]
@@ -116,28 +139,34 @@ class TableDisplay(Display):
         return title if self.gamma is None else f"{title}  γ {self.gamma:g}"
 
     def _laid_out(self, title: str, table: Any, **layers: Array | None) -> Figure:
-        grids = self.task_now().grids(self.tables.here)
-        if not grids:
-            return self._listed(title, table, self.tables.here)
-        fields = [self._field(grid, table, layers) for grid in grids]
-        return dataclasses.replace(fields[0], title=title) if len(fields) == 1 else Stack(fields, True, title=title)
+        """In the shape that suits the task: on its maps, along its one axis, as one state's bars, or as a list."""
+        if grids := self.task_now().grids(self.tables.here):
+            fields = [self._field(grid, table, layers) for grid in grids]
+            if len(fields) == 1:
+                return dataclasses.replace(fields[0], title=title)
+            return Stack(fields, True, title=f"{title} · {' | '.join(field.caption for field in fields)}")
+        if self.task.axis:
+            return self._along(title, {title: table if table.ndim == 1 else table.max(axis=1)})
+        if self.task.states == 1 and table.ndim == 2:
+            return self._by_action(title, table, None)
+        return self._listed(title, table, self.tables.here)
 
     def _field(self, grid: Grid, table: Array, layers: dict[str, Any]) -> Field:
-        latest = self.agent.recording.latest(1)
-        changed = (
-            int(latest[0].update.updated_state if len(latest[0].updates) else latest[0].step.state) if latest else -1
-        )
         laid_out: dict[str, Any] = {name: grid.of(layer) for name, layer in layers.items() if layer is not None}
-        return Field(
-            grid.of(table),
-            self.task.actions.glyphs,
-            grid.blocked,
-            marked=grid.place(changed if latest else self.tables.here),
-            row_labels=grid.row_labels,
-            column_labels=grid.column_labels,
-            caption=grid.caption,
-            **laid_out,
+        laid_out |= marks.on_field(self.agent, grid) or {"marked": grid.place(self.tables.here)}
+        return marks.field(
+            self.task, grid, table, about=lambda cell: self.state(marks.state_at(grid, cell)), **laid_out
         )
+
+    def _along(self, title: str, tables: dict[str, Array | None]) -> Figure:
+        live = truth.live_states(self.task)
+        series = [Series(name, live, each[live], 1 + 0 * live) for name, each in tables.items() if each is not None]
+        return Plot(series, unit=self.task.axis, title=title)
+
+    def _by_action(self, title: str, table: Array, true: Array | None) -> Figure:
+        visits, taken = self.tables.visits, int(self.agent.tape.now.action) if self.agent.steps else None
+        counts = visits[0] if visits is not None and visits.ndim == 2 else None
+        return Bars(self.task.actions, table[0], taken, true, counts, title=title + " and ◆ truth" * (true is not None))
 
     def _listed(self, title: str, table: Any, centre: int | None, headers: Sequence[str] = ()) -> Figure:
         """Only the states that an agent can be in, and the one asked for."""
@@ -148,10 +177,11 @@ class TableDisplay(Display):
         by_action = table.ndim == 2 and not headers
         headers = headers or ([task.actions.label(a) for a in range(table.shape[1])] if by_action else [title])
         rows: list[list[Phrase | int | float]] = [
-            [task.describe(s), *("" if value == -np.inf else value for value in np.ravel(table[s]).tolist())]
+            [task.describe(s), *(value if value > -np.inf else "" for value in np.ravel(table[s]).tolist())]
             for s in states
         ]
         if by_action and visits is not None:
             headers = [*headers, "visits"]
             rows = [[*row, int(visits[s].sum())] for s, row in zip(states, rows, strict=True)]
-        return Sheet(["state", *headers], rows, states.index(centre), title=title)
+        about = lambda cell: self.state(states[cell[0]])  # noqa: E731
+        return Sheet(["state", *headers], rows, states.index(centre), title=title, about=about)

@@ -1,12 +1,18 @@
 """A game in the real Gymnasium env, played by the policy or by the user. The run learns nothing from it."""
 
 import dataclasses
+from collections import deque
+
+import numpy as np
 
 from rlterm.agents.base import Agent
 from rlterm.core.figures import Figure
 from rlterm.core.usercode import blamed
 from rlterm.core.words import number, plural
+from rlterm.panels import marks
 from rlterm.panels.actions import bars
+
+_OUTLOOK = 200  # steps
 
 
 class Game:
@@ -24,7 +30,9 @@ class Game:
         with blamed(self.task.title):
             self.observation, _ = self.env.reset(seed=seed)
             self.proposal = self.policy.decide(self.observation)
+        self.outlook = deque[tuple[int, float]](maxlen=_OUTLOOK)  # the best action's value at each step
         self.t, self.total, self.ending, self.last_move = 0, 0.0, "", ""
+        self._path, self._action = deque[int](maxlen=marks.TRAIL), 0
 
     def move(self, action: int | None = None) -> None:
         """Take this action, or the policy's. After an episode's end, start the next instead."""
@@ -36,6 +44,11 @@ class Game:
             action = self.proposal
         elif action != self.proposal:
             self.policy.overruled(action)
+        if self.task.states > 1:
+            self._path.append(self.task.index(self.observation))
+        self._action = action
+        if self.policy.values is not None and len(self.policy.values):
+            self.outlook.append((self.t, float(np.fmax.reduce(self.policy.values))))
         with blamed(self.task.title):
             self.observation, reward, terminated, truncated, _ = self.env.step(self.task.actions.to_env(action))
             self.t, self.total = self.t + 1, self.total + float(reward)
@@ -47,7 +60,18 @@ class Game:
                 self.proposal = self.policy.decide(self.observation)
 
     def scene(self) -> Figure:
-        return dataclasses.replace(self.task.scene(self.task.encode(self.observation), self.env), title="world")
+        scene = self.task.scene(self.task.encode(self.observation), self.env)
+        if self.task.states > 1:
+            scene = marks.with_move(scene, self.task, self._path, self._action, self.task.index(self.observation))
+        return dataclasses.replace(scene, title="world")
+
+    def values(self) -> Figure | None:
+        """The agent's values on the map, with this game's state marked."""
+        tables = self.agent.parts().tables
+        if not tables or not (grid := self.task.grid(state := self.task.index(self.observation))):
+            return None
+        table, title = (tables().v, "V(s)") if tables().q is None else (tables().q, "Q(s,a)")
+        return None if table is None else marks.field(self.task, grid, table, marked=grid.place(state), title=title)
 
     def bars(self) -> Figure:
         return bars(self.agent, self.policy.values, self.proposal)

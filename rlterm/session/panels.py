@@ -7,19 +7,25 @@ from functools import partial
 import numpy as np
 
 from rlterm.core.errors import Error, find
-from rlterm.core.figures import Chart, Dashboard, Figure, Note, Series, Sheet, Sparklines
+from rlterm.core.figures import Board, Chart, Dashboard, Figure, Note, Phrase, Series, Sheet, Sparklines
 from rlterm.core.tape import BINS
 from rlterm.core.words import number
 from rlterm.envs.truth import best_possible
 from rlterm.panels import Panels, curves_of, featured, panels_of
+from rlterm.panels import marks as step_marks
 from rlterm.session.run import Run
 
 _QUICK = 3 * 10**7  # states times step limit, below which the best possible return is found in a blink
 
 
 def world(session: Run) -> Figure:
-    """The environment as it is now."""
-    return dataclasses.replace(session.agent.parts().scene(), title="world")
+    """The environment, as the latest step left it."""
+    scene, tables = step_marks.world(session.agent), session.agent.parts().tables
+    if isinstance(scene, Board) and scene.names and tables and (grid := session.task_now.grid(tables().here)):
+        about = lambda cell: named(session, "state", step_marks.state_at(grid, cell))  # noqa: E731
+        scene = dataclasses.replace(scene, about=about)
+    scene = dataclasses.replace(scene, centred=True) if isinstance(scene, Note) else scene
+    return dataclasses.replace(scene, title="world")
 
 
 def series(session: Run) -> list[Series]:
@@ -49,7 +55,14 @@ def chart(session: Run, name: object = None, by: object = "steps") -> Figure:
     known |= {
         key: recording.curve(key) for key in recording.curve_names if key.replace(" ", "-") not in {*known, *hidden}
     }
-    chosen = next(iter(known)) if name is None else find(str(name), known, "curve")
+    first = next(iter(known))
+    if (
+        "length" in known
+        and len(values := known[first].values)
+        and (abs(values - (known[first].best or np.inf)) < 1e-6).all()
+    ):
+        first = "length"  # as in a maze, where every episode earns the same
+    chosen = first if name is None else find(str(name), known, "curve")
     if find(str(by), ("steps", "episodes"), "axis") == "episodes":
         if chosen not in ("return", "length", session.task.score):
             raise Error("only return and length are kept for each episode.")
@@ -57,7 +70,8 @@ def chart(session: Run, name: object = None, by: object = "steps") -> Figure:
             [dataclasses.replace(by_episode(session, chosen), best=known[chosen].best)], (), "episodes", title=chosen
         )
     beside = [known[session.task.score]] if chosen.startswith("greedy") and session.task.score in known else []
-    return Chart([known[chosen], *beside], marks(session), f"{session.unit}s", title=chosen)
+    levels = session.task.baselines if known[chosen].name.removeprefix("greedy ") == session.task.score else {}
+    return Chart([known[chosen], *beside], marks(session), f"{session.unit}s", levels=levels, title=known[chosen].name)
 
 
 def by_episode(session: Run, name: str) -> Series:
@@ -73,7 +87,27 @@ def why(session: Run) -> Figure:
     if not session.steps:
         return Note([("Each update shows here with its real numbers. Take a step to see one.", "dim")], title="why")
     undo = f"can undo {reach:,}" if (reach := session.reach) else "cannot go back"
-    return dataclasses.replace(session.why().explanation, title=f"why · {undo}")
+    record = session.why()
+    return dataclasses.replace(step_marks.with_states(record.explanation, session.agent, record), title=f"why · {undo}")
+
+
+def latest_steps(session: Run, count: int) -> Figure:
+    """The newest first."""
+    task, discrete = session.task, session.task.states > 1
+    rows: list[list[Phrase | int | float]] = [
+        [
+            each.step,
+            *([task.describe(each.state)] if discrete else []),
+            task.actions.label(each.action),
+            f"{number(each.reward):>6}",
+            *([task.describe(each.next_state)] if discrete else []),
+            number(each.episode_return),
+            ("the end" if each.terminated else "out of time" if each.truncated else "", "dim"),
+        ]
+        for each in session.records(count)
+    ]
+    headers = ["step", *["s"] * discrete, "action", "reward", *["s′"] * discrete, "return", ""]
+    return Sheet(headers, rows[::-1], title="latest steps")
 
 
 def settings(session: Run) -> Figure:
@@ -118,5 +152,7 @@ def named(session: Run, name: str | None = None, *args: object) -> Figure:
 
 
 def dashboard(session: Run) -> Figure:
-    own = [available(session)[name] for name in featured(session.agent)]
-    return Dashboard([world(session), own[0](), curves(session)], why(session), [partial(chart, session), *own[1:]])
+    panels, parts = available(session), session.agent.parts()
+    first, *others = (panels[name] for name in featured(session.agent))
+    aside = partial(latest_steps, session) if parts.acts and session.unit == "step" else None
+    return Dashboard([world(session), first(), curves(session)], why(session), [panels["chart"], *others], aside)

@@ -2,19 +2,14 @@
 
 import dataclasses
 import shlex
-from collections.abc import Mapping
-from pathlib import Path
-from typing import Any
 
 from rlterm.agents.parts import Finding
-from rlterm.analysis import compare
 from rlterm.analysis.doctor import findings, standing
 from rlterm.analysis.facts import RunFacts
 from rlterm.core.figures import Figure, Note, Phrase, Stack
 from rlterm.core.words import plural
-from rlterm.session import panels
 from rlterm.session.run import Run
-from rlterm.views import Shown, View
+from rlterm.views import Shown
 
 
 class Diagnosis(Shown, list[Finding]):
@@ -78,20 +73,3 @@ class Check(Shown):
         ]
         heading = Note([[(f"Update {self.updates:,} differs. ", "bad"), ours.story]])
         return Stack([heading, Stack(sides, across=True), Note([(cause, "warn")])])
-
-
-def comparison(sessions: Mapping[str, Run]) -> View:
-    def description(session: Run) -> dict[str, Any]:
-        task = {f"env.{name}": value for name, value in session.task.args.items()}
-        run = {
-            "env": session.task.title,
-            "algo": Path(session.algo).name,
-            "seed": session.seed,
-            "steps": f"{session.steps:,}",
-        }
-        return {**run, **session.settings.values(), **task}
-
-    agents = {name: session.agent for name, session in sessions.items()}
-    marks = sorted({mark for session in sessions.values() for mark in panels.marks(session)})
-    settings = compare.differences({name: description(session) for name, session in sessions.items()})
-    return View(Stack([compare.curves(agents, marks), settings, compare.disagreement(agents)]))

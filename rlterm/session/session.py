@@ -18,6 +18,7 @@ from rlterm.core.settings import whole
 from rlterm.core.words import plural
 from rlterm.envs.worlds import Env
 from rlterm.session import files, interrupts, panels, reports, stepping
+from rlterm.session.comparison import Comparison
 from rlterm.session.export import export
 from rlterm.session.records import Evaluation, Records
 from rlterm.session.run import Run
@@ -184,14 +185,14 @@ class Session(Run):
         """Compare the updates of the user's own agent with a built-in rule's."""
         return reports.Check(self, rule)
 
-    def compare(self, *others: "Session | str | os.PathLike[str]") -> View:
+    def compare(self, *others: "Session | str | os.PathLike[str]") -> Comparison:
         """This run beside others, given as sessions or by name."""
         named = {"A": self}
         for letter, other in zip("BCDEFGHIJKLMNOPQRSTUVWXYZ", others, strict=False):
             named |= {letter: other} if isinstance(other, Session) else {Path(other).stem: self.open(other)}
         if len(named) < 2:
             raise Error("give at least one other run to compare with.")
-        return reports.comparison(named)
+        return Comparison(named)
 
     # Files
 

@@ -4,11 +4,14 @@ import dataclasses
 from collections.abc import Sequence
 from typing import Any, NamedTuple
 
+import numpy as np
+
 from rlterm.core.arrays import Array
 from rlterm.core.errors import Error
-from rlterm.core.figures import Dashboard, Figure, Sheet
+from rlterm.core.figures import Board, Dashboard, Figure, Sheet
 from rlterm.core.recording import Row
 from rlterm.core.words import number
+from rlterm.panels import marks
 from rlterm.panels.actions import bars
 from rlterm.session.history import History
 from rlterm.session.records import Record
@@ -71,7 +74,11 @@ class Timeline(Shown, Sequence[Moment]):
         ]
         steps = Sheet(["t", "action", "reward", "return"], rows, index % _PAGE, title="timeline")
         title = f"episode {record.episode:,}, step {record.t:,} of {self.agent.tape.now.t:,.0f}"
-        why = dataclasses.replace(record.explanation, title=title)
+        why = dataclasses.replace(marks.with_states(record.explanation, self.agent, record), title=title)
+        if self.agent.task.states > 1 and isinstance(scene, Board) and scene.agent and self.agent.parts().acts:
+            task, path = self.agent.task, [r.state for *_, r in page[: index % _PAGE + 1][-marks.TRAIL :]]
+            if isinstance(after := task.scene(np.array([record.next_state])), Board):
+                scene = marks.with_move(after, task, path, record.action, record.next_state)
         return Dashboard(
             [
                 dataclasses.replace(scene, title="world"),

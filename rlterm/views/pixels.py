@@ -1,22 +1,24 @@
-"""Pictures and heat maps in half blocks, two pixels to a cell, and sketches in dots."""
+"""Pictures in quarter blocks, heat maps in half blocks, and sketches in dots."""
 
 from functools import cache
-from math import isnan
 
 import numpy as np
 
 from rlterm.core.arrays import Array
-from rlterm.core.figures import HeatMap, Picture, Sketch
-from rlterm.core.words import compact
-from rlterm.views.canvas import SHADES, TONES, Line, Room, captioned, draw, level, merged
+from rlterm.core.figures import Cell, HeatMap, Picture, Sketch
+from rlterm.core.words import brief
+from rlterm.views.axes import extent
+from rlterm.views.canvas import DIM, SHADES, TONES, Line, Room, captioned, centred, draw, measure, runs
 from rlterm.views.dots import Dots
 
 _SPECK = 16  # a colour with no more pixels than this is a ball or a bullet
 _WALL = -1  # in place of a size, for a backdrop that few rows have
-_GAP = "#3a3a3a"  # where a heat map has no value
+_GAP = "color(234)"  # where a heat map has no value
+_QUARTERS = np.array([ord(block) for block in " ▘▝▀▖▌▞▛▗▚▐▜▄▙▟█"])  # a bit for each, in reading order
+_NONE = 1 << 15  # in place of a colour
 
 
-def _fit(aspect: float, room: Room, caption: str) -> Room:
+def _fit(aspect: float, room: Room, caption: object) -> Room:
     """The largest part of the room with this shape, given that a cell is twice as tall as it is wide."""
     height = room.height - bool(caption and room.height > 5)
     width = min(room.width, round(2 * height * aspect))
@@ -43,7 +45,11 @@ def shrink(pixels: Array, height: int, width: int) -> tuple[Array, Array]:
     dimmed = (usual >> 1 & 0x3DEF) + (usual >> 3 & 0x0C63)
     walls = _WALL * (np.bincount(usual)[usual] < len(usual) // 6)
     small, sizes = (np.repeat(each[rows, None], width, axis=1) for each in (dimmed, walls))
-    y, x = np.nonzero(colors != usual[:, None])
+    objects = colors != usual[:, None]
+    if 2 * width <= colors.shape[1]:  # or a thin object would often straddle two outputs, and look twice as wide
+        inner = colors[:, 1:-1]
+        objects[:, 1:-1] &= (inner != colors[:, :-2]) | (inner == colors[:, 2:])
+    y, x = np.nonzero(objects)
     counts = np.bincount(colors[y, x])[colors[y, x]]
     order = np.argsort(-counts, kind="stable")
     y, x, counts = y[order], x[order], counts[order]
@@ -63,61 +69,96 @@ def _color(color: int) -> str:
     return "#" + "".join(f"{(color >> shift & 31) * 255 // 31:02x}" for shift in (10, 5, 0))
 
 
-def _colored(top: int, bottom: int, top_size: int, bottom_size: int, room: Room) -> tuple[str, str]:
-    if not room.unicode:  # one colour a cell: the smaller object's
-        top = bottom = bottom if bottom_size > 0 and not 0 < top_size < bottom_size else top
-    return (" ", f"on {_color(top)}") if top == bottom else ("▀", f"{_color(top)} on {_color(bottom)}")
+@cache
+def _style(pair: int) -> str:
+    ink, ground = divmod(pair, 2 * _NONE)
+    return " ".join([_color(ink)] * (ink != _NONE) + ["on", _color(ground)] * (ground != _NONE))
 
 
-def _plain(top: int, bottom: int, top_size: int, bottom_size: int, room: Room) -> tuple[str, str]:
-    """With 16 colours or none, objects are drawn on nothing."""
-    if 0 < top_size <= _SPECK or 0 < bottom_size <= _SPECK:
-        return "●", "bold"
-    if max(top_size, bottom_size) <= 0 and _WALL in (top_size, bottom_size):
-        return "░", ""
-    block = " ▀▄█"[(top_size > 0) + 2 * (bottom_size > 0)]
-    brightened = (top if top_size > 0 else bottom) | 0x2108
-    return block, _color(brightened) if room.colors and block != " " else ""
+def _aspect(figure: Picture | Sketch) -> float:
+    if isinstance(figure, Picture):
+        return figure.aspect or float(figure.pixels.shape[1] / figure.pixels.shape[0])
+    left, right, bottom, top = figure.bounds
+    return (right - left) / (top - bottom)
+
+
+@measure.register
+def _size(figure: Picture | Sketch, room: Room) -> Cell:
+    return _fit(_aspect(figure), room, "")[:2]
 
 
 @draw.register
 def _picture(picture: Picture, room: Room) -> list[Line]:
-    height, width = picture.pixels.shape[:2]
-    inner = _fit(picture.aspect or width / height, room, picture.caption)
-    colors, sizes = (array.tolist() for array in shrink(picture.pixels, 2 * inner.height, inner.width))
-    paint = _colored if room.colors > 16 else _plain
-    rows = zip(colors[::2], colors[1::2], sizes[::2], sizes[1::2], strict=True)
-    lines = [merged(paint(a, b, c, d, room) for a, b, c, d in zip(*row, strict=True)) for row in rows]
-    return captioned(lines, picture.caption, room)
+    """A cell has two colours: that of its smallest object, and that of what is most like a backdrop."""
+    width, height = _fit(_aspect(picture), room, picture.caption)[:2]
+    colors, sizes = (
+        each.astype(np.int64).reshape(height, 2, width, 2).swapaxes(1, 2).reshape(height, width, 4)
+        for each in shrink(picture.pixels, 2 * height, 2 * width)
+    )
+    order = np.where(sizes > 0, sizes, 1 << 30) * _NONE + colors
+    ink, ground = order.min(axis=2) % _NONE, order.max(axis=2) % _NONE
+    if room.colors <= 16:  # objects are drawn on nothing
+        codes = _QUARTERS[(sizes > 0) @ (1, 2, 4, 8)] if room.unicode else np.where((sizes > 0).any(axis=2), 35, 32)
+        codes[(codes == ord(" ")) & (sizes == _WALL).any(axis=2)] = ord("░")
+        codes[((sizes > 0) & (sizes <= _SPECK)).any(axis=2)] = ord("●")
+        ink, ground = np.where((sizes > 0).any(axis=2) & bool(room.colors), ink | 0x2108, _NONE), 0 * ink + _NONE
+    elif room.unicode:
+        inked = (_distance(colors, ink) < _distance(colors, ground)) @ (1, 2, 4, 8)
+        codes, ink = _QUARTERS[inked], np.where(inked, ink, _NONE)
+    else:
+        codes, ink, ground = 0 * ink + ord(" "), 0 * ink + _NONE, ink
+    return captioned(runs(codes, ink * 2 * _NONE + ground, _style), picture.caption, room)
+
+
+def _distance(colors: Array, other: Array) -> Array:
+    red, green, blue = (np.abs((colors >> shift & 31) - (other[..., None] >> shift & 31)) for shift in (10, 5, 0))
+    return np.asarray(red + green + blue)
 
 
 @draw.register
 def _heat_map(heat: HeatMap, room: Room) -> list[Line]:
-    known = heat.values[np.isfinite(heat.values)]
-    low, high = (float(known.min()), float(known.max())) if known.size else (0.0, 0.0)
-    rows, columns = heat.values.shape
-    inner = _fit(min(max(columns / rows, 0.75), 4), room, "caption")
+    (low, high), (rows, columns), ramp = extent([heat.values.ravel()]), heat.values.shape, room.ramp
+    height = room.height - (room.height > 3)
+    aspect = min(max(columns / rows, 0.75), 4)
+    inner = (
+        room.sized(room.width, height) if heat.glyphs is not None else _fit(aspect, room.sized(room.width, height), "")
+    )
     fine = room.colors > 16 and room.unicode and heat.glyphs is None
-    part = np.ix_(_nearest(rows, inner.height * (1 + fine)), _nearest(columns, inner.width))
-    values = heat.values[part].tolist()
-    lines: list[Line] = []
-    if fine:
-        backs = [[_GAP if isnan(v) else room.heat(v, low, high).partition(" on ")[2] for v in row] for row in values]
-        for tops, bottoms in zip(backs[::2], backs[1::2], strict=True):
-            lines.append(merged(("▀", f"{a} on {b}") for a, b in zip(tops, bottoms, strict=True)))
+    down, across = _nearest(rows, inner.height * (1 + fine)), _nearest(columns, inner.width)
+    values, steps = heat.values[np.ix_(down, across)], len(ramp) if room.colors else len(SHADES)
+    levels = np.nan_to_num((values - low) / (high - low or 1) * steps).clip(0, steps - 1).astype(int)
+    levels[np.isnan(values)] = steps
+    if room.pointed:  # the entry nearest to it, of those on show
+        row, column = (
+            shown[np.abs(shown - at).argmin()] for shown, at in zip((down, across), room.pointed, strict=True)
+        )
+        levels[np.ix_(down == row, across == column)] = steps + 1
+    if room.probing:
+        lines = [[room.tagged([(" ", "")], y, x)[0] for x in across] for y in down[:: 1 + fine]]
+    elif fine:
+        grounds = [*(each.ground for each in ramp), _GAP, "color(201)"]
+        pairs = levels[::2] * len(grounds) + levels[1::2]
+        lines = runs(
+            0 * pairs + ord("▀"), pairs, lambda n: f"{grounds[n // len(grounds)]} on {grounds[n % len(grounds)]}"
+        )
     else:
-        glyphs = np.full(heat.values.shape, "")[part] if heat.glyphs is None else heat.glyphs[part]
-        for row, signs in zip(values, glyphs.tolist(), strict=True):
-            shades = [" " if room.colors else SHADES[level(value, low, high, len(SHADES))] for value in row]
-            cells = zip(signs, shades, row, strict=True)
-            lines.append(merged((sign or shade, room.heat(value, low, high)) for sign, shade, value in cells))
-    return captioned(lines, f"{heat.caption}  {compact(low, 5)} to {compact(high, 5)}".strip(), room)
+        codes = np.array([ord(shade) for shade in (" " * steps if room.colors else SHADES) + " +"])[levels]
+        if heat.glyphs is not None:
+            glyphs = heat.glyphs.astype("U1").view(np.uint32)[np.ix_(down, across)]
+            codes[:, ::2] = np.where(glyphs, glyphs, codes)[:, ::2]
+        styles = [*(each.style for each in (ramp if room.colors else ramp * steps)), "", "bold reverse"]
+        lines = runs(codes, levels, styles.__getitem__)
+    if len(lines) < room.height:
+        shades = [(" ", each.style) for each in ramp[:: 1 + len(ramp) // 8]] if room.colors else [(SHADES, "")]
+        key: Line = [(f"{brief(low)} ", DIM), *shades, (f" {brief(high)}", DIM)]
+        lines = centred(lines, max(inner.width, min(22, room.width)), 0)
+        lines += centred([key], max(inner.width, min(22, room.width)), 0)
+    return captioned(lines, heat.caption, room)
 
 
 @draw.register
 def _sketch(sketch: Sketch, room: Room) -> list[Line]:
-    left, right, bottom, top = sketch.bounds
-    dots = Dots(_fit((right - left) / (top - bottom), room, sketch.caption), sketch.bounds)
+    dots = Dots(_fit(_aspect(sketch), room, sketch.caption), sketch.bounds)
     for (points, tone), letter in zip(sketch.strokes, ".#*o+" * len(sketch.strokes), strict=False):
         dots.stroke(points, TONES[tone], letter)
     return captioned(dots.lines(), sketch.caption, room)

@@ -5,9 +5,9 @@ import re
 
 from rich.cells import cell_len, chop_cells
 
-from rlterm.core.figures import Explanation, Note, Phrase, Sheet
+from rlterm.core.figures import Cell, Explanation, Note, Phrase, Sheet, Tone
 from rlterm.core.words import number
-from rlterm.views.canvas import Line, Room, draw, fitted, length, merged, span, window
+from rlterm.views.canvas import DIM, Line, Room, breadth, draw, fits, fitted, length, measure, merged, span, window
 
 _GREEK = {"α": "alpha", "γ": "gamma", "δ": "delta", "λ": "lambda", "π": "pi"}
 _SPELT = str.maketrans(_GREEK | {"Σ": "sum ", "√": "sqrt", "·": "*"})
@@ -38,14 +38,24 @@ def _note(note: Note, room: Room) -> list[Line]:
     return [part for line, hang in zip(lines, indents, strict=True) for part in wrapped(line, room.width, hang)]
 
 
+def _with_states(text: str, tone: Tone, why: Explanation) -> Line:
+    """A state is named after a word such as "In", or as the argument of a function."""
+    if not why.states:
+        return [span((text, tone))]
+    tones = dict(reversed(why.states))
+    before = "|".join(f"(?<={word})" for word in ("In ", "reached ", "state ", r"\w\(", r"\|"))
+    pieces = re.split(f"(?:{before})({'|'.join(map(re.escape, tones))})(?=[,:) ]|$)", text)
+    return [span((piece, tones[piece] if i % 2 else tone)) for i, piece in enumerate(pieces)]
+
+
 @draw.register
 def _explanation(why: Explanation, room: Room) -> list[Line]:
     def spelt(text: str) -> str:
         return text if room.unicode else text.replace(" ← ", " <- ").replace(",·)", ",.)").translate(_SPELT)
 
-    lines = wrapped([span(why.story)], room.width, 2) if why.story else []
+    lines = wrapped(_with_states(why.story, "", why), room.width, 2) if why.story else []
     if why.rule:
-        lines += wrapped([span((spelt(why.rule), "cool"))], room.width, 2)
+        lines += wrapped(_with_states(spelt(why.rule), "cool", why), room.width, 2)
     if why.numbers:
         total: Line = [(spelt(f"= {why.numbers} = "), ""), (number(why.result, 5), "bold")]
         if why.error is not None:
@@ -57,23 +67,26 @@ def _explanation(why: Explanation, room: Room) -> list[Line]:
 
 @draw.register
 def _sheet(sheet: Sheet, room: Room) -> list[Line]:
-    shown = range(len(sheet.rows))
-    if sheet.focus is not None:
-        shown = window(len(sheet.rows), room.height - 1, sheet.focus + room.pan[0])
+    shown, pointed = range(len(sheet.rows)), room.pointed
+    if sheet.focus is not None or pointed:
+        height = room.height - bool(sheet.headers)
+        centre = pointed[0] if pointed else (sheet.focus or 0) + room.pan[0]
+        shown = window(len(sheet.rows), height - (len(sheet.rows) > height), centre)
     rows = [sheet.rows[i] for i in shown]
     floats = [cell for row in rows for cell in row if isinstance(cell, float) and math.isfinite(cell)]
     low, high = min(floats, default=0), max(floats, default=0)
 
     def styled(cell: Phrase | int | float) -> tuple[str, str]:
         if isinstance(cell, float):
-            return number(cell), room.heat(cell, low, high)
+            return number(cell), room.heat(cell, low, high).style
         return (f"{cell:,}", "") if isinstance(cell, int) else span(cell)
 
     table = [[span((header, "dim")) for header in sheet.headers]] * bool(sheet.headers)
     table += [[styled(cell) for cell in row] for row in rows]
     if not table:
         return []
-    numeric = [isinstance(cell, int | float) for cell in rows[0]] if rows else [False] * len(table[0])
+    numeric = [any(isinstance(cell, int | float) for cell in column) for column in zip(*rows, strict=True)]
+    numeric = numeric or [False] * len(table[0])
     widths = [max(cell_len(text) for text, _ in column) for column in zip(*table, strict=True)]
     gap = 2 if sum(widths) + 2 * len(widths) <= room.width or room.width > 50 else 1
     lines: list[Line] = []
@@ -82,8 +95,31 @@ def _sheet(sheet: Sheet, room: Room) -> list[Line]:
         for column, ((text, style), width) in enumerate(zip(cells, widths, strict=True)):
             if numeric[column]:
                 line.append((text.rjust(width + gap - 1) + " ", style))
+                line += [(" " * (gap - 1), "")] * (not all(numeric[column + 1 : column + 2]))
             elif column < len(cells) - 1:
                 line += fitted([(text, style)], width + gap)
         # A last column of prose wraps under itself.
-        lines += [line] if numeric[-1] else wrapped([*line, cells[-1]], room.width, length(line))
-    return lines
+        whole = line if numeric[-1] else [*line, cells[-1]]
+        parts = [whole] if numeric[-1] or room.width - length(line) < 16 else wrapped(whole, room.width, length(line))
+        if pointed and pointed[0] == place:
+            parts = [[(text, "bold reverse") for text, _ in part] for part in parts]
+        lines += [room.tagged(part, max(place, 0)) for part in parts]
+    ends = {"↑": shown.start, "↓": len(sheet.rows) - shown.stop}
+    return lines + [[(f" … more {' '.join(arrow for arrow in ends if ends[arrow])}", DIM)]] * any(ends.values())
+
+
+@measure.register
+def _size(figure: Note | Explanation, room: Room) -> Cell:
+    """Rounded up, so that the screen keeps still as the text changes."""
+    lines = draw(figure, room)
+    return min(room.width, 8 * (breadth(lines) // 8 + 1)), min(room.height, max(len(lines), 4))
+
+
+@fits.register
+def _note_fits(note: Note, room: Room) -> bool:
+    return len(draw(note, room)) == len(note.lines) <= room.height
+
+
+@measure.register
+def _sheet_size(sheet: Sheet, room: Room) -> Cell:
+    return min(room.width, 12 + 9 * len(sheet.headers)), min(room.height, len(sheet.rows) + bool(sheet.headers))

@@ -1,0 +1,67 @@
+"""Changing the map under an agent that keeps what it has learned."""
+
+from typing import Any
+
+import numpy as np
+
+from rlterm.commands import scenes
+from rlterm.commands.table import command
+from rlterm.commands.viewer import Panel, Viewer
+from rlterm.core.errors import Error
+from rlterm.core.figures import Board, Cell, Field
+from rlterm.core.settings import whole
+from rlterm.envs.truth import live_states
+from rlterm.session import Session
+from rlterm.views import Shown, message
+
+CELLS = {"#": "wall", ".": "floor", "G": "goal", "H": "hole", "C": "cliff", "S": "start"}
+
+
+def can_edit(viewer: Viewer) -> bool:
+    return hasattr(viewer.session.task, "edited")
+
+
+def _pointed_at(viewer: Viewer, shape: Cell) -> Cell:
+    panes, focus = scenes.panes(viewer)
+    figure = panes[focus or 0].figure
+    cells = figure.tiles if isinstance(figure, Board) else figure.values if isinstance(figure, Field) else np.zeros(0)
+    if viewer.cursor and cells.shape[:2] == shape:
+        return viewer.cursor[1:]
+    raise Error("put the cursor on a cell of the map, or give the state's number, as in `edit wall 7`.")
+
+
+@command("debug", "CELL [STATE]")
+def edit(viewer: Viewer, cell: str, state: int | None = None) -> Shown:
+    """Change a cell of the map, and keep the values.
+
+    CELL is wall, floor, goal, hole, cliff, start, or a number for an exit that pays it. It goes under the cursor, or
+    at STATE. The run is saved as it was, and a new one begins on the new map with the same settings and values.
+    """
+    workspace, old = viewer.workspace, viewer.session
+    task: Any = old.task_now
+    if not can_edit(viewer):
+        raise Error(f"{task.title} has no map to edit. Gridworlds and lakes have one.")
+    if workspace.shared():
+        raise Error("another terminal is looking at this session. `fork` it, and edit the copy.")
+    shape = task.grid(0).shape
+    place = _pointed_at(viewer, shape) if state is None else divmod(whole("STATE", state, 0, task.states - 1), shape[1])
+    text = next((sign for sign, word in CELLS.items() if word == str(cell).lower()), str(cell))
+    new = _carried_over(old, task.edited(place, text).args)
+    workspace.pause()
+    workspace.take(new, *workspace.reserve(None, f"{workspace.path.stem.partition('-edited')[0]}-edited"))
+    workspace.treat_as_copy()  # so that a string of edits leaves one session, and not one for each
+    if isinstance(viewer.mode, Panel):
+        viewer.mode.task = new.task
+    onward = "`e` sweeps once" if new.agent.layout.lap_length else "`e` runs an episode"
+    return message(f"Now in {workspace.path.stem}, with the values so far. {onward}, and `t` trains.")
+
+
+def _carried_over(old: Session, env_args: dict[str, Any]) -> Session:
+    new = Session(old.task.name, old.algo, old.seed, env_args, **old.settings.values())
+    learned, live = old.agent.parts().parameters(), live_states(new.task)
+    for name, array in new.agent.parts().parameters().items():
+        if name in learned and learned[name].shape == array.shape:
+            kept = np.intersect1d(live, live_states(old.task)) if array.shape[:1] == (new.task.states,) else ...
+            array[kept] = learned[name][kept]
+    new.notice_edits()
+    return new

@@ -1,0 +1,211 @@
+"""What a viewer sees and can point at, with no terminal in between."""
+
+import re
+from pathlib import Path
+
+import numpy as np
+import pytest
+
+from rlterm import Error, Session, catalog
+from rlterm.app.menu import matching
+from rlterm.cli import choices
+from rlterm.commands import keymap, scenes, screen
+from rlterm.commands.glossary import TERMS
+from rlterm.commands.interpreter import Interpreter
+from rlterm.commands.tour import follow_tour
+from rlterm.commands.viewer import Viewer
+from rlterm.commands.workspace import Workspace
+from rlterm.core.figures import CHANGED, DIFFERS, PLANNED
+from rlterm.envs.registry import SHORT_NAMES
+from rlterm.link.keys import line_for
+from rlterm.session.setup import prepare
+from rlterm.store import places
+from rlterm.views import Room
+from rlterm.views.canvas import TONES, length
+
+FIRM_LAKE = "new frozenlake q-learning env.is_slippery=false"
+TO_THE_GOAL = "; ".join(f"act {way}" for way in ("down", "down", "right", "right", "down", "right"))
+
+
+class App:
+    def __init__(self):
+        self.viewer, self.interpreter, self.room, self.said = (
+            Viewer(Workspace(), "app"),
+            Interpreter(),
+            Room(80, 19),
+            [],
+        )
+        self.viewer.say = self.said.append
+
+    def run(self, lines):
+        for line in lines.split("; "):
+            self.interpreter.run(self.viewer, line)
+            follow_tour(self.viewer, line)
+            assert self.lines
+        return self
+
+    def press(self, *keys):
+        for key in keys:
+            self.run(line_for(keymap.keys(self.viewer), key))
+        return self
+
+    def click(self, text, nth=0):
+        y, x = [(y, found.start()) for y, row in enumerate(self.text.split("\n")) for found in re.finditer(text, row)][
+            nth
+        ]
+        return self.run(f"cursor {x} {y}")
+
+    @property
+    def lines(self):
+        return screen.frame(self.viewer, self.room, False)["body"]
+
+    @property
+    def text(self):
+        return "\n".join("".join(text for text, _ in line) for line in self.lines)
+
+    @property
+    def figures(self):
+        return [figure for figure, _ in scenes.panes(self.viewer)[0]]
+
+
+@pytest.fixture
+def app():
+    app = App()
+    yield app
+    app.viewer.workspace.close()
+
+
+def test_the_world_shows_the_step_that_the_equation_explains_in_the_same_colours(app):
+    world, values, *_ = app.run(f"{FIRM_LAKE}; {TO_THE_GOAL}").figures
+    assert (world.move.origin, world.agent, world.move.trail) == (
+        (3, 2),
+        (3, 3),
+        [(0, 0), (1, 0), (2, 0), (2, 1), (2, 2)],
+    )
+    assert (values.marked, values.reached, values.signs) == ((3, 2), (3, 3), {(3, 2): CHANGED})
+    for name, chip, tone in (("14", "s 14", "state"), ("15", "s′ 15", "next")):
+        styles = {text: style for line in app.lines for text, style in line}
+        assert styles[name] == TONES[tone] and styles[chip].endswith(TONES[tone].split()[-1])
+
+
+def test_a_slip_is_shown_when_there_was_one_and_only_then(app):
+    app.run("new frozenlake q-learning")
+    slips = 0
+    for _ in range(30):
+        step = app.viewer.session.step()[0]
+        went = {-1: "←", 4: "↓", 1: "→", -4: "↑", 0: ""}[step.next_state - step.state]
+        assert app.figures[0].move.slip == (went if went != "←↓→↑"[step.action] else "")
+        slips += "slipped" in app.text
+    assert slips
+
+
+def test_planned_updates_are_marked_apart_from_the_real_one(app):
+    session = app.run("new maze dyna-q planning=30").viewer.session
+    session.train(300)
+    session.q[:] = np.random.default_rng(0).random(session.q.shape)
+    before, step = session.q.copy(), session.step()[0]
+    changed = {divmod(int(state), 9) for state in np.flatnonzero((session.q != before).any(axis=1))}
+    signs = app.figures[1].signs
+    assert signs.keys() == changed and len(changed) > 1
+    assert all(sign == PLANNED for cell, sign in signs.items() if cell != divmod(step.state, 9))
+
+
+def test_the_cursor_tells_of_a_state_by_keys_and_by_a_click(app):
+    app.run(f"{FIRM_LAKE} gamma=0.9; {TO_THE_GOAL}").press("left")
+    assert all(fact in app.text for fact in ("state 14", "V 0.5", "true value 1", "visits 1", "6: Q(14,→) 0 → 0.5"))
+    assert "true value 0.9 " in app.press("left").text and "state 13" in app.text
+    assert "state 6" in app.click("6▇", 0).text and "state 9" in app.click("9▇", 1).text
+    assert "why" in app.press("escape").text
+
+
+def test_a_point_of_a_curve_is_the_mean_of_its_episodes(app):
+    session = app.run("new frozenlake q-learning").viewer.session
+    session.train(51_200)
+    app.run("show chart length").press("left", "left")
+    assert "steps 49,153 to 50,176" in app.text
+    ends = session.lengths.cumsum()
+    shown = float(re.search(r"│ length ([\d.]+)", app.text.partition("mean over")[2])[1])
+    assert shown == pytest.approx(session.lengths[(ends > 49_152) & (ends <= 50_176)].mean(), rel=0.02)
+
+
+def test_a_panel_is_maximised_stays_so_while_stepping_and_scrolls(app):
+    assert "world" not in app.run(FIRM_LAKE).click(r"Q\(s,a\)").press("s").text and "s 0" in app.text
+    assert "world" in app.press("x").text
+    app.room = Room(80, 8)
+    top = app.run("show settings").text
+    assert "seed" not in top and "seed" in app.run("; ".join(["scroll down 5 5"] * 20)).text
+    assert "more ↓" in app.run("scroll up 5 5").text  # the turns past its end did not count
+
+
+@pytest.mark.parametrize(
+    "run", ["windy sarsa", "blackjack monte-carlo", "bandit ucb", "gambler value-iteration", "taxi sarsa"]
+)
+def test_every_spot_of_every_pane_can_be_pointed_at_in_any_room(app, run):
+    app.run(f"new {run}; step 30")
+    for room in (Room(80, 19), Room(200, 48, 0), Room(120, 29, 16, False), Room(41, 7), Room(20, 4)):
+        app.room = room
+        app.run("show")
+        for x, y in np.random.default_rng(0).integers(0, room[:2], (3, 2)):
+            app.run(f"cursor {x} {y}").press("down", "right", "n")
+            assert [length(line) for line in app.lines] == [room.width] * room.height and "Traceback" not in app.text
+
+
+def test_an_edited_map_keeps_the_values_and_they_flow_again(app):
+    old = app.run("new maze value-iteration name=m; train; wait").viewer.session
+    v = old.v.copy()
+    app.run("edit goal 45").click("35 ?▇", 0).press("#")
+    new = app.viewer.session
+    assert new.task.map.tiles[3, 8] == "#" and new.task.map.tiles[5, 0] == "G" and new.v[18] == v[18]
+    assert app.run("train; wait").viewer.session.v[18] == pytest.approx(0.95**2)
+    assert sorted(places.saved()) == ["m", "m-edited-2"] and np.array_equal(Session.open("m").v, v)
+    with pytest.raises(Error, match="no S"):
+        app.run("edit wall 18")
+    assert app.viewer.session is new
+
+
+def test_compare_is_a_screen_with_both_policies(app):
+    app.run(f"{FIRM_LAKE} name=a; q[0] = 0, 1, 0, 0; fork b; q[0] = 0, 0, 1, 0; compare a")
+    first, second, *_ = app.figures
+    assert (first.title, second.title) == ("b", "a") and first.signs == second.signs == {(0, 0): DIFFERS}
+    assert "→1.00" in app.text and "↓1.00" in app.text and "disagree in 1 of 11" in app.text
+
+
+def test_help_explains_the_screen_on_show_and_any_word(app):
+    assert "discount" in str(app.run("help gamma").said[-1]) and "root mean" in str(app.run("help distance").said[-1])
+    told = str(app.run(f"{FIRM_LAKE}; step").press("?").said[-1])
+    assert all(word in told for word in ("the step size", "the discount", "a hole", "chance of exploring"))
+    assert "a hole" not in str(app.run("new bandit ucb; step").press("?").said[-1])
+    assert str(app.run("help").said[-1]).split()[:2] == ["sessions", "new"]
+
+
+def test_the_glossary_in_the_docs_has_every_term():
+    page = (Path(__file__).parents[1] / "docs/glossary.md").read_text().replace("\\|", "|")
+    assert all(f"| {term} | {meaning} |" in page for term, meaning in TERMS.items())
+
+
+def test_the_tour_never_describes_a_screen_that_is_not_there(app):
+    assert "All are 0" in app.run("tour").press("enter").text
+    assert "It is training" in app.run("train 20k").text
+    assert "no longer the run" in app.press("enter").text and "zeros" not in app.press("s").text
+    assert "All are 0" in app.press("enter").text
+    assert "goes on at the main screen" in app.press("c").text
+    assert "all zeros" in app.press("enter", "enter").text
+
+
+def test_the_picker_offers_exactly_the_runs_that_can_start():
+    offered = {(env, algo) for env, _, algo in choices.runs()}
+    assert {env for kind in choices.ENVS.values() for env in kind} == {*SHORT_NAMES}
+    assert {("breakout", "dqn"), ("ms-pacman", "go-explore")} <= offered
+    for env in (next(iter(kind)) for kind in choices.ENVS.values()):
+        for algo in catalog.ALGORITHMS:
+            try:
+                fits = bool(prepare(env, algo, {}, {}))
+            except Error:
+                fits = False
+            assert fits == ((env, algo) in offered) or algo == "neural-pomcp", (env, algo)
+    for typed, line in (
+        ("cliff sarsa", "cliffwalking sarsa"),
+        ("Q_learn taxi", "taxi q-learning"),
+        ("mcar dqn", "mountaincar dqn"),
+    ):
+        assert matching(choices.choices(True), typed)[0].line == f"new {line}"
