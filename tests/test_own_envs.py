@@ -1,6 +1,5 @@
 """Envs as users write them: the run is their env, each space means what it says, and restoring is exact."""
 
-import re
 import sys
 import textwrap
 from pathlib import Path
@@ -84,7 +83,8 @@ def test_a_changed_step_is_the_one_that_runs(env, limit):
 def test_a_subclass_that_only_changes_the_table_runs_compiled_and_keeps_its_map():
     task = make_task(Redrawn, {})
     assert task.compiled and "compiled" in task.facts() and task.possible_states.tolist() == [0, 1, 3, 4]
-    assert re.findall("[@·○G]", shown(task, task.world(0))) == list("@·○··G")
+    board = task.scene(np.array([4]))
+    assert (board.tiles.tolist(), board.agent) == ([list("SFH"), list("FFG")], (1, 1))
     assert not make_task(Redrawn, {"compiled": False}).compiled
 
 
@@ -346,7 +346,7 @@ def test_a_row_and_a_column_are_a_grid_to_tables_and_a_vector_to_the_rest():
     world = task.world(0)
     world.step(1)
     assert np.array(task.bounds).tolist() == [[0, 0], [3, 3]]
-    assert world.observation.tolist() == [1, 0] and re.findall("[@·]", shown(task, world)).index("@") == 4
+    assert world.observation.tolist() == [1, 0] and task.scene(world.observation).agent == (1, 0)
 
 
 class Shop(gym.Env):
