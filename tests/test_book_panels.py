@@ -13,5 +13,5 @@ def test_the_share_of_optimal_pulls():
 def test_the_cars_moved():
     session = Session("car-rental", "value-iteration", env_args={"capacity": 6, "requests": (0, 4), "returns": (3, 0)})
     session.train()
-    moves = session.show("moves").figure().values[::-1]
+    moves = session.show("policy").figure().values[::-1]
     assert moves[6, 0] > 3 and moves[0, 0] == 0 and np.all(moves <= np.arange(7)[:, None])

@@ -52,6 +52,13 @@ def test_each_is_a_gymnasium_env_that_is_drawn_and_reopens_from_its_args(name):
     assert all(map(np.array_equal, again.model, made.model))
 
 
+def test_a_fixed_task_lists_its_transitions_as_gymnasium_does():
+    gambler = task("gambler").make().unwrapped
+    assert gambler.P[60][40] == [(0.4, 100, 1, True), (0.6, 20, 0, False)]
+    assert gambler.initial_state_distrib == pytest.approx([0, *[1 / 99] * 99, 0])
+    assert not hasattr(task("maze", change="blocking").make().unwrapped, "P")
+
+
 def test_the_books_grids():
     assert values(task("gridworld"), 0.25)[:5] == pytest.approx([3.31, 8.79, 4.43, 5.32, 1.49], abs=0.005)
     assert values(task("gridworld"))[:5] == pytest.approx([21.98, 24.42, 21.98, 19.42, 17.48], abs=0.005)

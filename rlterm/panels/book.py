@@ -5,12 +5,11 @@ from collections.abc import Sequence
 import numpy as np
 
 from rlterm.agents.parts import LinearWeights
-from rlterm.core.figures import Field, Figure, Series
+from rlterm.core.figures import Series
 from rlterm.envs.book.baird import Baird
 from rlterm.envs.book.bandit import Bandit
-from rlterm.envs.book.car_rental import CarRental
 from rlterm.envs.book.gridworld import Gridworld
-from rlterm.panels.display import Display, Gauge, Panels, display
+from rlterm.panels.display import Display, Gauge, display
 
 OPTIMAL = "optimal"
 _MOST_RECENT_PULLS = 200  # few enough that drifting arms keep their order
@@ -38,25 +37,6 @@ class GridworldDisplay(Display):
         """Where steps are free, a long way to the goal returns as much as a short one. Only the length tells."""
         free_steps = self.part.path and not self.part.definition.rules.step_reward
         return [self.agent.recording.curve("length")] if free_steps and self.agent.parts().acts else []
-
-
-@display.register(CarRental)
-class CarRentalDisplay(Display):
-    def panels(self) -> Panels:
-        return {"moves": self.moves} if self.agent.parts().tables else {}
-
-    def moves(self) -> Figure:
-        """How many cars the policy moves from the first lot to the second."""
-        grid, policy = self.part.grid(0), self.agent.policy()
-        chances = policy.chances()
-        assert chances is not None
-        return Field(
-            grid.of(chances.argmax(axis=1) + self.task.actions.first),
-            row_labels=grid.row_labels,
-            column_labels=grid.column_labels,
-            caption=grid.caption,
-            title=f"cars moved by the {policy.label}",
-        )
 
 
 @display.register(Baird)

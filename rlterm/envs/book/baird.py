@@ -1,9 +1,11 @@
 """Baird's counterexample (figure 11.1). Every reward is 0, yet off-policy TD on these features diverges."""
 
+from typing import Any
+
 import numpy as np
 
 from rlterm.core.arrays import Array, read_only
-from rlterm.core.figures import Board, Figure
+from rlterm.core.figures import Figure, Note
 from rlterm.envs.actions import Actions
 from rlterm.envs.book.base import Book, BookEnv, episodic_model
 from rlterm.envs.worlds import Env
@@ -34,7 +36,12 @@ class Baird(Book):
         return str(state + 1)
 
     def scene(self, observation: Array, env: Env | None = None) -> Figure:
-        state = int(observation[0])
-        tiles = np.array([list(row) for row in ("123 456", " ╲ │ ╱ ", "   7   ")])
-        here = (2, 3) if state == _LOWER else (0, state + (state > 2))
-        return Board(tiles, here, {line: (line, "dim") for line in "╲│╱"}, "solid: to 7; dashed: up")
+        states = [(f" {s + 1} ", "marked" if s == observation[0] else "") for s in range(7)]
+        lines: Any = [
+            states[:_LOWER],
+            ("   ╲    │    ╱", "dim"),
+            [" " * 7, states[_LOWER]],
+            "",
+            ("solid: down to 7", "dim"),
+        ]
+        return Note([*lines, ("dashed: up to 1-6", "dim")], centred=True)

@@ -65,7 +65,7 @@ class BanditEnv(BookEnv):
         ones = np.ones((1, whole("the number of env.values", len(true), 2, MAX_ARMS), 1))
         model = build_model(ones, 0 * ones, true[None, :, None], ones > 0, np.ones(1))
         dynamics = Arms(model, real("env.noise", noise, 0, 1e6), real("env.drift", drift, 0, 1e6))
-        super().__init__(model, dynamics, np.append(0.0, true))
+        super().__init__(model, dynamics, np.append(0.0, true), fixed=not drift)
 
 
 class Bandit(Book):
@@ -79,10 +79,6 @@ class Bandit(Book):
     def actions(self) -> Actions:
         arms = range(self.action_space.n)
         return Actions(tuple(map(str, arms)), keys=tuple(map(str, arms[:10])))
-
-    @cached_property
-    def model(self) -> Model | None:
-        return None if self.definition.dynamics.drift else super().model
 
     def arm_values(self, world: Any) -> Array:
         """q*(a), as it is now. This is the world's own array."""

@@ -17,7 +17,7 @@ from rlterm.core.errors import Error
 from rlterm.core.figures import Phrase
 from rlterm.core.random import Random
 from rlterm.core.words import parse_value
-from rlterm.envs.model import Model, build_model
+from rlterm.envs.model import Model, Table, build_model
 from rlterm.envs.task import Task
 from rlterm.envs.worlds import Env, World, simulator
 
@@ -25,9 +25,11 @@ MAX_REWARD = 1e9
 
 
 class BookEnv(gym.Env[Any, Any]):
-    """`dynamics` moves `body`, whose first entry is the state. `model` is p(s', r | s, a), unless that changes."""
+    """`dynamics` moves `body`, whose first entry is the state. `model` is p(s', r | s, a), for good if `fixed`."""
 
-    def __init__(self, model: Model, dynamics: Any = None, body: Array | None = None, first_action: int = 0) -> None:
+    def __init__(
+        self, model: Model, dynamics: Any = None, body: Array | None = None, first_action: int = 0, fixed: bool = True
+    ) -> None:
         states, actions = model.expected_reward.shape
         self.observation_space = gym.spaces.Discrete(states)
         self.action_space = gym.spaces.Discrete(actions, start=first_action)
@@ -35,6 +37,9 @@ class BookEnv(gym.Env[Any, Any]):
         self.first_body = np.zeros(1, np.int64) if body is None else body
         self._actions = range(first_action, first_action + actions)
         self._rng: Random | None = None
+        if fixed:  # under the names of Gymnasium's own tabular envs
+            self.P = Table(model, first_action)
+            self.initial_state_distrib = np.bincount(model.starts, np.diff(model.start_cumulative, prepend=0), states)
 
     def reset(self, *, seed: int | None = None, options: dict[str, Any] | None = None) -> tuple[int, dict[str, Any]]:
         """What drifts carries on from one episode to the next, until a seed begins a new run."""
@@ -70,8 +75,7 @@ class Book(Task):
 
     @cached_property
     def model(self) -> Model | None:
-        model: Model = self.definition.model
-        return model
+        return self.definition.model if hasattr(self.definition, "P") else None
 
     def world(self, seed: int, starts: Array | None = None) -> World:
         dynamics = self.definition.dynamics

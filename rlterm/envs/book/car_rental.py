@@ -115,7 +115,7 @@ class CarRental(Book):
     @cached_property
     def actions(self) -> Actions:
         most = len(self.allowed[0]) // 2
-        return Actions(tuple(map(str, range(-most, most + 1))), "-" * most + "=" + "+" * most, idle=most, first=-most)
+        return Actions(tuple(map(str, range(-most, most + 1))), idle=most, first=-most)
 
     @cached_property
     def allowed(self) -> Array:

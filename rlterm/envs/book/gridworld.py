@@ -119,7 +119,7 @@ class GridworldEnv(BookEnv):
         self.path = max(self.path, self._shortest_path(self.later_map, later))
         stranded = ~np.isin(self.later_map.tiles.ravel(), ("S", "."))
         dynamics = Changing(model, later, stranded, whole("env.change_at", change_at, 0))
-        super().__init__(model, dynamics, np.zeros(2, np.int64))
+        super().__init__(model, dynamics, np.zeros(2, np.int64), fixed=False)
 
     def _checked_wind(self, wind: list[Any]) -> list[int]:
         if len(wind) not in (0, 1, self.ncol):
@@ -186,10 +186,6 @@ class Gridworld(Book):
     @property
     def map(self) -> GridMap:
         return self.definition.map  # type: ignore[no-any-return]
-
-    @cached_property
-    def model(self) -> Model | None:
-        return None if self.definition.later_map else super().model
 
     @cached_property
     def possible_states(self) -> Array:

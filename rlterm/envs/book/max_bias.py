@@ -1,13 +1,13 @@
 """Maximization bias (example 6.7). Right from A ends with nothing. Left leads to B, which loses on average."""
 
 from functools import cached_property
-from typing import NamedTuple
+from typing import Any, NamedTuple
 
 import numpy as np
 
 from rlterm.core.arrays import Array
 from rlterm.core.compiled import compiled
-from rlterm.core.figures import Board, Figure
+from rlterm.core.figures import Figure, Note
 from rlterm.core.random import Random
 from rlterm.core.settings import real, whole
 from rlterm.envs.actions import Actions
@@ -69,9 +69,10 @@ class MaxBias(Book):
         return ("A", "B", "the end")[state]
 
     def scene(self, observation: Array, env: Env | None = None) -> Figure:
-        here = {A: (0, 4), B: (0, 2)}.get(int(observation[0]))
-        caption = f"B pays N({self.definition.model.reward[B, 0, 0]:g}, {self.definition.dynamics.noise**2:g})"
-        return Board(np.array([list("■⇇B←A→■")]), here, {tile: (tile, "dim") for tile in "■⇇←→"}, caption)
+        a, b = ((f" {name} ", "marked" if observation[0] == "AB".index(name) else "strong") for name in "AB")
+        pays = f"B pays N({self.definition.model.reward[B, 0, 0]:g}, {self.definition.dynamics.noise**2:g})"
+        chain: Any = [("end ⇇", "dim"), b, ("←", "dim"), a, ("→ end", "dim")]
+        return Note([chain, "", (pays, "dim")], centred=True)
 
     def facts(self) -> str:
         return f"{len(self.actions)} actions in B"

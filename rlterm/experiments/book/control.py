@@ -20,7 +20,8 @@ def _greedy_route(agent: Any, title: str) -> Board:
         route[state] = int(agent.q[state].argmax())
         state = int(task.model.successor[state, route[state], 0])
     board: Board = task.scene(task.model.starts[:1])
-    tiles, legend = board.tiles.copy(), board.legend | dict.fromkeys("↑⇈", ("·", "dim"))  # wind would pass for moves
+    tiles, legend = board.tiles.copy(), dict(board.legend)
+    legend["↑"] = legend["⇈"] = "·", "dim"  # the wind would pass for moves
     for place, action in route.items():
         tiles.flat[place] = tile = str(action)
         legend[tile] = task.actions.glyphs[action], "marked"
