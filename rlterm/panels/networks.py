@@ -41,7 +41,7 @@ class NetworkDisplay(Display):
             return "values", "weights"
         value = ["value"] * ("value" in self.agent.layout.columns)
         if self.part.screen:
-            return "values", *value, "input", "saliency", "activations"
+            return "values", *value, "input", "saliency"
         return "values", "map" if self.part.values_of and self._has_plane() else "input", *value, "activations"
 
     def _has_plane(self) -> bool:

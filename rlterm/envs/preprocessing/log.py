@@ -3,6 +3,8 @@
 A full segment never changes again. So snapshots and forks share it, and it is dropped once no record in it is wanted.
 """
 
+import weakref
+from functools import partial
 from typing import NamedTuple
 
 import numpy as np
@@ -40,7 +42,8 @@ class Segments:
     """The memory behind a log. `positions` are those of the records that are still wanted, or 0."""
 
     def __init__(self, positions: Array, longest: int) -> None:
-        self._positions, self._on_full = positions, self._begin_segment
+        self._positions = positions
+        self._on_full = partial(Segments._begin_segment, weakref.proxy(self))  # a cycle would hold memory too long
         bits = (max(8 * longest, min(_SEGMENT, len(positions) * longest // 4)) - 1).bit_length()
         self._size, self._blank = 2**bits, np.zeros(2**bits, np.uint8)
         most = 4 + 2 * len(positions) * longest // (self._size - longest)

@@ -276,7 +276,8 @@ class DQN(Agent):
 
     def _notes(self) -> list[str]:
         settings, facts = self.settings, self.trials.facts
-        head = f"Q = {settings.value_scale:g}·{'(V + A − mean A)' if settings.dueling else 'out'}"
+        scale = f"{settings.value_scale:g}·" * (settings.value_scale != 1)
+        head = f"Q = {scale}{'(V + A − mean A)' if settings.dueling else 'out'}"
         best = f"Best weights: step {facts.best_step:,.0f}, trial score {number(facts.best_score)}"
         runs = "Compiled, on the CPU" if self.network.layers else f"Run by torch, on {self.network.device}"
         return [runs, *[head] * (not settings.network), best if facts.best_step else "No trial yet"]
