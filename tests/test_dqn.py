@@ -39,6 +39,13 @@ def test_it_balances_the_pole(seed):
     assert session.evaluate(5).mean >= 475
 
 
+def test_the_atari_defaults_learn_breakout():
+    """A random player scores 1.7, and the mean of ten of its games is under 3.3 nearly always."""
+    session = Session("breakout", "dqn", 200, budget=30_000, trial_every=0)
+    session.train()
+    assert session.returns[-10:].mean() >= 4.5
+
+
 def test_it_finds_the_true_values_of_a_lake():
     lake = {"desc": ["SFF", "FHF", "FFG"], "is_slippery": False}
     session = Session("frozenlake", "dqn", 0, lake, gamma=0.9, epsilon=1.0, lr_steps=12_000, trial_every=4000)
@@ -79,6 +86,27 @@ def test_it_sees_motion_in_two_frames_and_not_in_one(frames, low, high):
     session = Session("Drift-v0", "dqn", frames=frames, **small)
     session.train(2400)
     assert low <= session.evaluate(100).mean <= high
+
+
+class Lit(gym.Env):
+    """One of four planes is lit, and the action with its number earns 1."""
+
+    observation_space, action_space = gym.spaces.Box(0, 1, (6, 6, 4), bool), gym.spaces.Discrete(4)
+
+    def reset(self, seed=None, options=None):
+        super().reset(seed=seed)
+        self.board = np.zeros((6, 6, 4), bool)
+        self.board[tuple(self.np_random.integers((6, 6, 4)))] = True
+        return self.board, {}
+
+    def step(self, action):
+        return self.board, float(self.board[..., action].any()), True, False, {}
+
+
+def test_it_tells_planes_apart():
+    session = Session(Lit, "dqn", budget=8000, trial_every=0)
+    session.train()
+    assert session.evaluate(50).mean == 1
 
 
 # The update

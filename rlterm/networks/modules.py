@@ -70,6 +70,10 @@ def tensors(module: nn.Module) -> dict[str, Tensor]:
     return dict(module.named_parameters()) | dict(module.named_buffers())
 
 
+def _is_view(tensor: Tensor, array: Array) -> bool:
+    return tensor.data_ptr() == array.ctypes.data and tensor.stride() == torch.from_numpy(array).stride()
+
+
 class LiveModule:
     """A module whose tensors are views of a network's weights. The network itself never runs it."""
 
@@ -97,6 +101,6 @@ class LiveModule:
             self._share()
             raise Error(_REFUSAL)
         for name, tensor in tensors(self.module).items():
-            if name in self._weights:
-                self._weights[name][...] = tensor.detach().cpu().numpy()
-        self._share()
+            if (view := self._weights.get(name)) is not None and not _is_view(tensor, view):
+                view[...] = tensor.detach().cpu().numpy()
+                tensor.data = torch.from_numpy(view)

@@ -58,6 +58,11 @@ class Network(ABC):
         if self._live:
             self._live.adopt_edits()
 
+    def edited(self) -> Array:
+        """The weights, with any such edits."""
+        self.adopt_edits()
+        return self.weights
+
     def write(self, inputs: Array) -> None:
         """Make this batch the input of the next forward pass."""
         rows, passes = inputs.reshape(len(inputs), math.prod(self.shape)), self.passes

@@ -1,5 +1,6 @@
 """Looking inside a neural network, and the replay buffer that feeds it. torch is imported once a panel is drawn."""
 
+import math
 from collections.abc import Iterable, Sequence
 from dataclasses import replace
 
@@ -8,10 +9,11 @@ import numpy as np
 from rlterm.agents.network_part import Gradient, Network, ReplayBuffer, Speed
 from rlterm.core.arrays import Array, State
 from rlterm.core.errors import Error, find
-from rlterm.core.figures import Bars, Chart, Field, Figure, HeatMap, Note, Phrase, Picture, Series, Sheet, Stack
+from rlterm.core.figures import Bars, Figure, HeatMap, Note, Phrase, Picture, Plot, Series, Sheet, Stack
 from rlterm.core.settings import whole
 from rlterm.core.words import compact, number, plural
 from rlterm.panels.display import Display, Panels, display
+from rlterm.panels.marks import field
 from rlterm.panels.value_map import value_map
 
 _RISE = np.array(list(" ▁▂▃▄▅▆▇█"))
@@ -59,7 +61,8 @@ class NetworkDisplay(Display):
     def value(self) -> Figure:
         """What the network expected at each of the latest steps. It rises as a reward nears."""
         steps = self.agent.recording.steps(_LATEST_STEPS)
-        return Chart([Series("value", steps["step"], steps["value"], np.ones(len(steps)))], title="value over time")
+        values = Series("value", steps["step"], steps["value"], np.ones(len(steps)))
+        return Plot([values], unit="steps", title="value over time")
 
     def net(self) -> Figure:
         """The layers, their shapes and their parameter counts."""
@@ -134,7 +137,7 @@ class NetworkDisplay(Display):
         seen = self._present()[0]
         if seen.ndim != 3:
             return self._by_input(seen, "input")
-        sizes = np.abs(_tiled(seen, min(len(seen), max(4, 64 // seen.shape[2]))))
+        sizes = np.abs(_tiled(seen, math.ceil(math.sqrt(len(seen)))))
         grey = np.nan_to_num(sizes * (255 / (np.abs(seen).max() or 1)), nan=60).astype(np.uint8)
         caption = f"{plural(len(seen), 'channel')} of {_shape(seen.shape[1:])}"
         return Picture(np.repeat(grey[..., None], 3, axis=2), caption, title="input")
@@ -178,8 +181,7 @@ class NetworkDisplay(Display):
         here = int(self.part.here()[0])
         grid, q = self.task.grid(here), self.part.values_of(np.arange(self.task.states)[:, None])
         assert grid
-        title = f"{self.part.output}(s,a)"
-        return Field(grid.of(q), self.task.actions.glyphs, grid.blocked, None, grid.place(here), title=title)
+        return field(self.task, grid, q, marked=grid.place(here), title=f"{self.part.output}(s,a)")
 
 
 @display.register(ReplayBuffer)

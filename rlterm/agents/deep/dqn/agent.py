@@ -247,17 +247,14 @@ class DQN(Agent):
             others=[replay, self._speed],
             curves=("return", "loss", "mean Q", "epsilon", "error"),
             greedy_return=lambda _: self.trials.facts.best_score if self.trials.facts.best_step else None,
-            parameters=self._parameters,
+            parameters=lambda: self.network.split(self.network.edited()),
+            editable=lambda: {"weights": self.network.edited()},
             regathered=("target", "average", "adam.", "replay.", "frames."),
             inexact=self.envs.why_inexact,
             restarted=self.envs.why_restarted(),
             notices=setup.device_notices(self.settings, self.network),
             roles={"discount": "gamma", "step size": "lr", "exploration": "epsilon", "frames": "frames"},
         )
-
-    def _parameters(self) -> State:
-        self.network.adopt_edits()
-        return self.network.split(self.network.weights)
 
     def _scene(self) -> Figure:
         scene = self.envs.scene()
