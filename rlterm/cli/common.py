@@ -85,8 +85,14 @@ def print_json(value: Any) -> None:
 def print_figure(figure: Any) -> None:
     import shutil
 
+    from rlterm.core.figures import Field
     from rlterm.link import terminal
     from rlterm.views import Room
-    from rlterm.views.view import printed
+    from rlterm.views.layout import boxed
+    from rlterm.views.view import PRINTED_HEIGHT, printed
 
-    terminal.show(printed(figure, Room(*terminal.room(shutil.get_terminal_size((100, 24))))))
+    room = Room(*terminal.room(shutil.get_terminal_size((100, 24))))
+    if isinstance(figure, Field) and (needed := len(figure.values) + 4) > PRINTED_HEIGHT:  # the shell scrolls
+        terminal.show(boxed(figure, room.sized(room.width, needed), snug=True))
+    else:
+        terminal.show(printed(figure, room))

@@ -184,7 +184,7 @@ def _field(field: Field, axes: Any) -> None:
             list(np.flatnonzero(np.isclose(field.values[cell], best[cell], 1e-9, 0))) if field.values.ndim == 3 else []
         )
         arrows = "".join(field.glyphs[a] for a in (ties if field.policy is None else [field.policy[cell]]))
-        shown = brief(best[cell]) if best.dtype.kind == "i" else compact(float(best[cell]), 4)
+        shown = brief(int(best[cell])) if best.dtype.kind == "i" else compact(float(best[cell]), 4)
         text = str(blocked[cell]) or f"{shown}\n{arrows}".strip()
         _label(image, cell, text, min(8, 110 / max(best.shape)))
 
@@ -203,7 +203,7 @@ def _board(board: Board, axes: Any) -> None:
     for kind, tile in enumerate(board.legend):
         kinds[board.tiles == tile] = kind
     image = _heat(kinds, board.caption, axes, "equal", "Pastel1")
-    for edges, draw in zip(kinds.shape, (axes.axhline, axes.axvline), strict=True):
+    for edges, draw in zip(board.tiles.shape, (axes.axhline, axes.axvline), strict=True):
         for edge in range(1, edges) if max(kinds.shape) <= 2 * _MOST_NUMBERS else ():
             draw(edge - 0.5, color="white", linewidth=1)
     for cell in np.ndindex(kinds.shape) if max(kinds.shape) <= 2 * _MOST_NUMBERS else ():
