@@ -269,6 +269,11 @@ def test_an_interrupt_reaches_a_statement_that_has_not_begun():
     assert asyncio.run(early()) == ["interrupted", None]
 
 
+def test_loaded_code_is_exempt_from_garbage_collection_but_an_old_session_is_freed():
+    script = "new frozenlake sarsa\nstep\nimport gc, weakref\nsession.itself = session\nold = weakref.ref(session)\n"
+    assert "True True" in repl(f"{script}new frozenlake sarsa\nprint(gc.get_freeze_count() > 10**4, old() is None)")
+
+
 def test_a_frozenlake_host_loads_no_torch():
     assert "False" in repl(
         "new frozenlake q-learning\nstep\nevaluate 2\ndoctor\nimport sys\nprint('torch' in sys.modules)"

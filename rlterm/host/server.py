@@ -1,6 +1,7 @@
 """The host's main thread, which alternates requests with slices of training, so nothing needs a lock."""
 
 import contextlib
+import gc
 import io
 import math
 import os
@@ -38,6 +39,7 @@ class Host(Workspace):
         self._board, self._interpreter = Switchboard(lambda: Viewer(self)), Interpreter()
         self._changes = self._compiled = 0
         self._checked_at = time.monotonic()
+        self._opened_at, self._frozen = 0, 0  # the session's first step count, and the stage that was last frozen
         self._board.admit(first).attached = True
 
     def run(self) -> None:
@@ -72,6 +74,15 @@ class Host(Workspace):
         board.status = self.status()
         if not board.running:
             self._see_off()
+            self._freeze_memory()
+
+    def _freeze_memory(self) -> None:
+        """A full garbage collection would stall a frame, so exempt what opening and the first step have loaded."""
+        if self.current and self._frozen < (stage := 1 + (self.current.steps != self._opened_at)):
+            self._frozen = stage
+            gc.unfreeze()  # or an earlier session would never be freed
+            gc.collect()
+            gc.freeze()
 
     def _train(self) -> None:
         try:
@@ -242,6 +253,7 @@ class Host(Workspace):
     def opened(self) -> None:
         self._board.status = self.status()
         self._board.listen(self.path)
+        self._opened_at, self._frozen = self.session.steps, 0
 
     def closing(self) -> None:
         self._board.stop_listening()

@@ -93,7 +93,7 @@ class Results(Shown):
         names = {"return": measure, "length": "steps in an episode", "distance": "distance from the true values"}
         name = names.get(curve.name, f"{curve.name} {measure}")
         name += f" (mean of {curve.smooth})" * (curve.smooth > 1)
-        title = f"{name} while training, with 95% intervals across seeds"
+        title = "While training, with 95% intervals across seeds"
         series = [each for label, each in found.items() if label in shown]
         return Chart(series, unit=f"{curve.by}s", y_label=name, y_range=_telling_range(series), title=title)
 
