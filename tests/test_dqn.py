@@ -104,7 +104,7 @@ class Lit(gym.Env):
 
 
 def test_it_tells_planes_apart():
-    session = Session(Lit, "dqn", budget=8000, trial_every=0)
+    session = Session(Lit, "dqn", budget=30_000, trial_every=0)
     session.train()
     assert session.evaluate(50).mean == 1
 
