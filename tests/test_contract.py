@@ -121,5 +121,5 @@ def test_the_other_commands_work_for_every_agent(case):
     session.train(steps=case.steps // 4)
     assert session.move() and session.episode()
     assert "disagree" in str(session.compare(session.fork()))
-    assert not [finding for finding in session.doctor() if "reward" in finding.problem]
+    assert any("reward" in finding.problem for finding in session.doctor()) == (case.env == "baird")  # it diverges
     assert session.export("curves.csv").read_text().startswith("step,")

@@ -17,5 +17,10 @@ def suitable_gamma(task: Task) -> float:
     return 0.99 if task.gamma is None else task.gamma
 
 
+def only_costs(task: Task) -> bool:
+    """Whether the best that an episode can do is to end soon."""
+    return task.rewards is not None and task.rewards[0] < 0 and task.rewards[1] <= 0
+
+
 def rounded(count: float) -> int:
     return int(float(f"{count:.1g}"))

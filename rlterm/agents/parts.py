@@ -72,7 +72,8 @@ class Parts:
     settles: bool = False  # whether training ends by converging, long before the budget
     until_move: int = 1  # steps up to and including the next real move; more for an agent that searches first
 
-    # The setting that plays each role that it has: discount, step size, exploration, optimism, frames, policy.
+    # The setting that plays each role that it has:
+    # discount, step size, exploration, optimism, frames, policy, behaviour.
     roles: dict[str, str] = field(default_factory=dict)
     checks: Sequence[Callable[[], Sequence["Finding"]]] = ()  # for failures that only this kind of agent can have
 

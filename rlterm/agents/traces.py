@@ -5,6 +5,7 @@ from typing import NamedTuple
 import numpy as np
 
 from rlterm.agents.interaction import Interacting
+from rlterm.agents.linear.features import Vector
 from rlterm.core.arrays import Array
 from rlterm.core.compiled import compiled
 from rlterm.core.errors import require
@@ -37,13 +38,21 @@ class Traces(NamedTuple):
             self.position[place] = self.size[0] = self.size[0] + 1
         return int(self.position[place] - 1)
 
+    def accumulate(self, scale: float, x: Vector, offset: int) -> None:
+        """z ← z + scale·x, where x's places count from `offset`."""
+        for j in range(len(x.x)):
+            self.z[self.slot(offset + x.places[j])] += scale * x.x[j]
 
-def keep_traces(agent: Interacting, size: int) -> Traces:
+    def as_sparse(self, x: Vector) -> Vector:
+        return Vector(self.places[: self.size[0]], self.z[: self.size[0]], x.observation)
+
+
+def keep_traces(agent: Interacting, size: int, name: str = "trace") -> Traces:
     """Traces that are part of the agent's state. Its `restore` must `reindex` them."""
     return Traces(
-        agent.keep("trace.places", np.zeros(size, np.int64), size),
-        agent.keep("trace.z", np.zeros(size)),
-        agent.keep("trace.count", np.zeros(1, np.int64), size + 1),
+        agent.keep(f"{name}.places", np.zeros(size, np.int64), size),
+        agent.keep(f"{name}.z", np.zeros(size)),
+        agent.keep(f"{name}.count", np.zeros(1, np.int64), size + 1),
         np.zeros(size, np.int32),
     )
 

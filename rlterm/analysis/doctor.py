@@ -174,6 +174,8 @@ def diverged(run: RunFacts) -> Iterator[Finding]:
 
 
 def _gentler(run: RunFacts) -> str:
+    if name := run.roles.get("behaviour"):  # off-policy, it can diverge at any step size
+        return f"{run.new} {name}=policy"
     name = run.roles.get("step size")
     return f"{run.new} {name}={min(run.settings[name] / 10, run.usual[name]):g}" if name else run.new
 
@@ -203,6 +205,8 @@ def standing(run: RunFacts) -> tuple[bool, str]:
     if (errors := run.prediction_errors) is not None:
         error, size = errors
         return error <= 0.1 * size, f"Its values are {number(error)} from the true ones, whose size is {number(size)}."
+    if run.predicts:
+        return False, "The true values are not known here, so nothing says how close it is."
     if (score := run.policy_score) is None:
         return False, "No episode has ended yet, so nothing says how well it does."
     told = f"The policy scores {number(score)}"

@@ -53,6 +53,8 @@ class RunFacts:
     @property
     def goal(self) -> float | None:
         """The score of a run that has done its job, if that is known."""
+        if self.task.features is not None:  # states may look alike, and then the model's best is out of reach
+            return None
         return self.best if self.model is not None else self.task.spec.reward_threshold
 
     @staticmethod
@@ -73,6 +75,10 @@ class RunFacts:
             return score
         returns = self.agent.recording.curve("return")
         return returns.recent() if returns.steps.size else None
+
+    @property
+    def predicts(self) -> bool:
+        return bool(self.parts.tables and self.parts.tables().predicted is not None)
 
     @property
     def prediction_errors(self) -> tuple[float, float] | None:

@@ -12,4 +12,5 @@ CASES += [
     Case("baird", "semi-gradient-dp", 200),
     Case("short-corridor", "reinforce", 600),
     Case("cartpole", "actor-critic", 600),
+    Case("short-corridor", "actor-critic", 300),
 ]

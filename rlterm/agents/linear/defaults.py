@@ -2,7 +2,7 @@
 
 from typing import Any
 
-from rlterm.agents.defaults import suitable_gamma
+from rlterm.agents.defaults import only_costs, suitable_gamma
 from rlterm.envs.book.random_walk import RandomWalk
 from rlterm.envs.control import Acrobot, CartPole, MountainCar
 from rlterm.envs.task import Task
@@ -85,16 +85,19 @@ def _size_of_returns(task: Task) -> float:
     """How far a first, random episode's return is from 0, roughly."""
     least, most = task.rewards or (-1, 1)
     horizon = min(task.limit, 1 / max(1 - suitable_gamma(task), 1e-9))
-    return max(most, -least, -max(most, -1) * horizon, 1e-9)
+    return max(most, -least, horizon * only_costs(task), 1e-9)
 
 
 def reinforce(task: Task) -> dict[str, Any]:
     if isinstance(task.original, CartPole):
-        return _without_exploration(_over(3_000_000, 0.001, features="raw", alpha_value=0.001))
+        return _without_exploration(_over(1_000_000, 0.001, features="raw", alpha_value=0.001))
     return _policy_gradient(task, 0.1, 0.02)
 
 
 def actor_critic(task: Task) -> dict[str, Any]:
     if isinstance(task.original, CartPole):
         return _without_exploration(_over(3_000_000, 0.01, alpha_value=0.01))
-    return _policy_gradient(task, 1.0, 0.1)
+    aliased = (
+        {} if task.features is None else {"trace": 1.0, "alpha": 2**-11, "alpha_end": 2**-15, "alpha_value": 2**-12}
+    )
+    return _policy_gradient(task, 1.0, 0.1) | aliased  # a critic that cannot tell states apart misleads in one step

@@ -149,12 +149,8 @@ def best_value(w: Array, x: Vector) -> tuple[int, float]:
 @kernel
 def add(w: Array, step: float, vector: Vector) -> None:
     """w ← w + step·x"""
-    if len(vector.x) == len(w):
-        for j in range(len(w)):
-            w[j] += step * vector.x[j]
-    else:
-        for j in range(len(vector.x)):
-            w[np.uint64(vector.places[j])] += step * vector.x[j]
+    for j in range(len(vector.x)):
+        w[np.uint64(vector.places[j])] += step * vector.x[j]
 
 
 class Features:

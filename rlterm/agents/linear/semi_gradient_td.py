@@ -3,12 +3,13 @@
 The estimates are v(s) = wᵀx(s) and q(s, a) = w[a]ᵀx(s). With λ = 0, the trace z is simply x(S).
 """
 
-from dataclasses import dataclass
+from dataclasses import dataclass, replace
 from typing import Any, NamedTuple
 
 from rlterm.agents.linear import defaults
 from rlterm.agents.linear.features import Vector, dot
 from rlterm.agents.linear.weights import CONTROL, GIVEN, Behaviour, Linear, LinearSettings, Weights
+from rlterm.agents.parts import Parts
 from rlterm.agents.policy import given_chances, importance_ratios, policy_setting
 from rlterm.agents.traces import Traces, keep_traces, reindex
 from rlterm.core.arrays import Array, State
@@ -76,12 +77,9 @@ class SemiGradientTDRule(NamedTuple):
 @kernel
 def _descend(weights: Weights, step: float, traces: Traces, decay: float, x: Vector, row: int, tape: Tape) -> None:
     traces.decay(decay if tape.now.t > 1 else 0.0)
-    gradient = x
     if decay:
-        for j in range(len(x.x)):
-            traces.z[traces.slot(row * weights.w.shape[1] + x.places[j])] += x.x[j]
-        row, gradient = 0, Vector(traces.places[: traces.size[0]], traces.z[: traces.size[0]], x.observation)
-    weights.descend(row, step, gradient)
+        traces.accumulate(1.0, x, row * weights.w.shape[1])
+    weights.descend(0 if decay else row, step, traces.as_sparse(x) if decay else x)
 
 
 @dataclass(frozen=True)
@@ -113,6 +111,10 @@ class SemiGradientTD(Linear):
     def restore(self, state: State) -> None:
         super().restore(state)
         reindex(self.traces)
+
+    def parts(self) -> Parts:
+        parts = super().parts()
+        return replace(parts, roles=parts.roles | {"behaviour": "behaviour"}) if len(self._ratios) else parts
 
     def explain(self, row: Row) -> Explanation:
         follows = "" if row.step.terminated else " + γ·q(s',a')" if self.mode == CONTROL else " + γ·v(s')"

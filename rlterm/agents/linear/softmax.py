@@ -130,7 +130,7 @@ class PolicyGradient(OnFeatures):
             roles={"discount": "gamma", "step size": "alpha"},
         )
 
-    def explanation(self, row: Row, error: str, error_numbers: str) -> Explanation:
+    def explanation(self, row: Row, error: str, error_numbers: str, traced: bool = False) -> Explanation:
         """The update of the weight that moved most, then what that did to the policy."""
         step, update, task = row.step, row.update, self.task
         if not len(row.updates):
@@ -139,9 +139,12 @@ class PolicyGradient(OnFeatures):
         pi, name = f"π({task.actions.label(int(update.updated_action))}|{state})", self.linear_weights().name
         size = f"{term(update.alpha, 3)}·{term(update.factor, 4)}"
         slope = f"[ 1 − {term(update.before, 4)} ]·{term(step.weight_gradient, 4)}"
+        rule = f"α·γᵗ·[ {error} ]·∇ln {pi}"
+        if traced:
+            rule, size, slope = f"α·[ {error} ]·z", term(update.alpha, 3), term(step.weight_gradient, 4)
         return Explanation(
             story(task, step),
-            f"θ ← θ + α·γᵗ·[ {error} ]·∇ln {pi}   for θ[{name(int(step.weight))}]:",
+            f"θ ← θ + {rule}   for θ[{name(int(step.weight))}]:",
             f"{term(step.weight_before)} + {size}·[ {error_numbers} ]·{slope}",
             step.weight_after,
             notes=[f"{pi} {number(update.before, 4)} → {number(update.after, 4)}, δ {update.td_error:+.3g}"],

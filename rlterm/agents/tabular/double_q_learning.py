@@ -41,6 +41,7 @@ class DoubleQRule(NamedTuple):
 class DoubleQLearning(TabularControl):
     """The two tables are `agent.q` and `agent.q2`. The session's `q` is their mean."""
 
+    target = "r", "γ·{other}({{s}}, argmax {one})"
     patience, recipe = 4, {"epsilon_end": 0.02, "alpha_visits": 3000}
 
     def __init__(self, *args: Any) -> None:
@@ -55,4 +56,4 @@ class DoubleQLearning(TabularControl):
 
     def explain(self, row: Row) -> Explanation:
         one, other = ("Q₂", "Q₁") if row.update.table else ("Q₁", "Q₂")
-        return explain_updates(self.task, row, "r", f"γ·{other}({{s}}, argmax {one})", one)
+        return explain_updates(self.task, row, "r", self.target[1].format(one=one, other=other), one)

@@ -9,6 +9,7 @@ from typing import Any, ClassVar, NamedTuple
 
 import numpy as np
 
+from rlterm.agents.defaults import only_costs
 from rlterm.agents.episode import Episode, keep_episode
 from rlterm.agents.exploration import FORBIDDEN, EpsilonGreedy, ExplorationSettings, follow, maximum
 from rlterm.agents.parts import Parts, Tables
@@ -106,8 +107,11 @@ class OffPolicyMC(TabularControl):
 
     @classmethod
     def defaults(cls, task: Task) -> dict[str, Any]:
+        """Where steps cost, an update makes its action the worst, and the pass ends there. Low first values cure that."""
         usual = super().defaults(task)
-        return {name: usual[name] for name in ("gamma", "budget", "epsilon_steps")} | {"epsilon_end": 0.1}
+        chosen = {name: usual[name] for name in ("gamma", "budget", "epsilon_steps")}
+        initial = -task.limit if only_costs(task) else float(task.score == "success")
+        return chosen | {"epsilon": 0.1, "epsilon_end": 0.1, "initial": initial}
 
     def learner(self) -> OffPolicyRule:
         s, tables = self.settings, (self.q, self.weights, self.visits)

@@ -27,7 +27,7 @@ class SarsaLambdaRule(NamedTuple):
         return self.table.epsilon_greedy(S, tape)
 
     def learn(self, S: int, A: int, R: float, S_next: int, terminated: bool, tape: Tape) -> None:
-        Q, z, α, γ, λ = self.table.Q, self.traces.z, self.table.step_size(S, A), self.table.gamma, self.trace
+        Q, z, γ, λ = self.table.Q, self.traces.z, self.table.gamma, self.trace
 
         A_next = self.table.policy.plan(Q[S_next], tape)
         bootstrap = 0.0 if terminated else Q[S_next, A_next]
@@ -39,9 +39,10 @@ class SarsaLambdaRule(NamedTuple):
         for k in range(self.traces.size[0]):  # from (S, A) back through the older pairs
             i = newest - k + (self.traces.size[0] if k > newest else 0)
             s, a = divmod(self.traces.places[i], Q.shape[1])
-            before = Q[s, a]
+            α, before = self.table.alpha.at(self.table.visits[s, a]), Q[s, a]
             Q[s, a] += α * δ * z[i]
             tape.record(s, a, before, Q[s, a], α, δ, R, γ, bootstrap).factor = z[i]
+        self.table.visits[S, A] += 1
 
 
 @dataclass(frozen=True)

@@ -103,7 +103,7 @@ class TabularControl(Interacting):
     def defaults(cls, task: Task) -> dict[str, Any]:
         """Exploration lasts in proportion to the table, and a large lake is searched by optimism instead."""
         entries, gamma = task.states * len(task.actions), suitable_gamma(task)
-        if task.model is None or not task.compiled:
+        if not task.compiled:
             return {"gamma": gamma, "budget": 300_000, "epsilon_steps": 200_000, "epsilon_end": 0.05, "alpha_visits": 3}
         if is_large_lake(task):
             lake: Any = task
