@@ -155,10 +155,9 @@ def test_a_breakpoint_sees_each_planned_update():
     session = Session("maze", "dyna-q", planning=20)
     session.break_when("planned and after > 0")
     session.train()
-    changes = session.why().changes
-    assert changes["after"][1:].max() > 0 and np.count_nonzero(session.q) == len(
-        set(changes[changes["after"] > 0][["updated_state", "updated_action"]].tolist())
-    )
+    records = Session("maze", "dyna-q", planning=20).step(session.steps)
+    hits = [record.step for record in records if (record.changes["planned"] * record.changes["after"] > 0).any()]
+    assert hits == [session.steps]
 
 
 def test_a_bonus_values_actions_that_were_never_tried():

@@ -2,6 +2,7 @@
 
 import math
 
+from rlterm.envs.book.gridworld import Gridworld
 from rlterm.envs.lake import Lake
 from rlterm.envs.task import Task
 
@@ -15,6 +16,11 @@ def suitable_gamma(task: Task) -> float:
     if isinstance(task, Lake) and is_large_lake(task):
         return round(1 - float(f"{1 / (100 * math.ceil(task.path / 7)):.1g}"), 9)
     return 0.99 if task.gamma is None else task.gamma
+
+
+def step_of_change(task: Task) -> int:
+    """The step at which a maze changes, or 0."""
+    return int(task.definition.dynamics.change_at) if isinstance(task, Gridworld) and task.definition.later_map else 0
 
 
 def only_costs(task: Task) -> bool:

@@ -138,4 +138,4 @@ class Interacting(Agent):
 
     def _scene(self) -> Figure:
         env = self.world.env if isinstance(self.world, GymWorld) else None
-        return self.task.scene(self.world.observation.copy(), env)
+        return self.task.current(self.world).scene(self.world.observation.copy(), env)

@@ -156,6 +156,8 @@ def impossible_values(run: RunFacts) -> Iterator[Finding]:
     if values is not None and not low - slack <= values.min() <= values.max() <= high + slack:
         worst = values.min() if values.min() < low - slack else values.max()
         evidence = f"One is {number(worst)}, and these rewards allow {number(low)} to {number(high)}."
+        if "behaviour" in run.roles:
+            evidence += " Off-policy learning, bootstrapping and approximation can diverge together."
         fix = "check q-learning" if run.parts.by_user else _gentler(run) if table is None else run.new
         yield Finding("Values are beyond what the rewards allow.", evidence, fix)
 

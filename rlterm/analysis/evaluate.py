@@ -76,5 +76,6 @@ def evaluate(task: Task, policy: Policy, episodes: int, seed: int, progress: Cal
     if task.model is not None and (chances := policy.chances()) is not None:
         scores.exact = exact.return_within(task.model, task.limit, chances)
         scores.exact_unlimited = exact.return_unlimited(task.model, chances)
-        scores.best, scores.best_unlimited = best_possible(task), exact.best_return(task.model)
+        if task.features is None:
+            scores.best, scores.best_unlimited = best_possible(task), exact.best_return(task.model)
     return scores

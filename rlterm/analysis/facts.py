@@ -53,9 +53,7 @@ class RunFacts:
     @property
     def goal(self) -> float | None:
         """The score of a run that has done its job, if that is known."""
-        if self.task.features is not None:  # states may look alike, and then the model's best is out of reach
-            return None
-        return self.best if self.model is not None else self.task.spec.reward_threshold
+        return truth.best_possible(self.task) if self.model is not None else self.task.spec.reward_threshold
 
     @staticmethod
     def short_of(goal: float, score: float) -> bool:
@@ -93,7 +91,7 @@ class RunFacts:
     @cached_property
     def shortfall(self) -> str:
         """Evidence that the policy is poor, or nothing if it is good or still improving."""
-        if (score := self.exact_score) is not None:
+        if (score := self.exact_score) is not None and self.goal is not None:
             return f"The policy scores {number(score)} of a possible {number(self.best)}." * self.short_of(
                 self.best, score
             )

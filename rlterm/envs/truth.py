@@ -39,5 +39,5 @@ def distance(task: Task, v: Array, truth: Array) -> float:
 
 @lru_cache(maxsize=2)
 def best_possible(task: Task) -> float | None:
-    """The best expected return within the step limit."""
-    return None if task.model is None else exact.return_within(task.model, task.limit)
+    """The best expected return within the step limit. A task's own features may hide what that would take."""
+    return None if task.model is None or task.features is not None else exact.return_within(task.model, task.limit)

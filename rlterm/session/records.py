@@ -95,5 +95,11 @@ class Evaluation(Shown, Scores):
                 (f"within {self.limit:,} steps", self.exact, self.best),
                 ("with no step limit", self.exact_unlimited, self.best_unlimited),
             ):
-                lines.append([f"exact, {label}: ", (shown(value), "strong"), (f"  best possible {shown(best)}", "dim")])
+                lines.append(
+                    [
+                        f"exact, {label}: ",
+                        (shown(value), "strong"),
+                        (f"  best possible {shown(best)}" * (best is not None), "dim"),
+                    ]
+                )
         return Note(lines)

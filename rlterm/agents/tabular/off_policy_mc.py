@@ -40,6 +40,7 @@ class OffPolicyRule(NamedTuple):
     policy: EpsilonGreedy
     gamma: float
     weighted: bool
+    memory: float
     chances: Array  # scratch
 
     def pi(self, s: int, a: int) -> float:
@@ -73,7 +74,7 @@ class OffPolicyRule(NamedTuple):
         for t in range(T - 1, -1, -1):
             S, A, R = episode.step_at(t)
             G = γ * G + R
-            C[S, A] += W if self.weighted else 1
+            C[S, A] = min(C[S, A], self.memory) + (W if self.weighted else 1)
             α, target, before = (W if self.weighted else 1) / C[S, A], G if self.weighted else W * G, Q[S, A]
             Q[S, A] += α * (target - Q[S, A])
 
@@ -88,6 +89,7 @@ class OffPolicyRule(NamedTuple):
 class OffPolicySettings(ExplorationSettings):
     policy: str = policy_setting("greedy", "the target policy; greedy learns to act")
     sampling: str = setting("weighted", "the kind of importance sampling", choices=("weighted", "ordinary"), fixed=True)
+    memory: float = setting(1e4, "the most weight that old returns keep while the greedy policy changes", 1)
     start: int = setting(-1, "the state in which every episode begins; -1 leaves it to the env", -1, 10**9, fixed=True)
     initial: float = setting(0.0, "every value at the start", fixed=True)
 
@@ -109,15 +111,23 @@ class OffPolicyMC(TabularControl):
     def defaults(cls, task: Task) -> dict[str, Any]:
         """Where steps cost, an update makes its action the worst, and the pass ends there. Low first values cure that."""
         usual = super().defaults(task)
-        chosen = {name: usual[name] for name in ("gamma", "budget", "epsilon_steps")}
-        initial = -task.limit if only_costs(task) else float(task.score == "success")
+        chosen = {name: usual[name] for name in ("gamma", "budget")}
+        initial = -task.limit * only_costs(task)
         return chosen | {"epsilon": 0.1, "epsilon_end": 0.1, "initial": initial}
 
     def learner(self) -> OffPolicyRule:
         s, tables = self.settings, (self.q, self.weights, self.visits)
         policy, scratch = EpsilonGreedy(schedule(s, "epsilon"), self.rng), np.zeros(self.q.shape[1])
         return OffPolicyRule(
-            *tables, self.episode, self._b, self.given, policy, s.gamma, s.sampling == "weighted", scratch
+            *tables,
+            self.episode,
+            self._b,
+            self.given,
+            policy,
+            s.gamma,
+            s.sampling == "weighted",
+            np.inf if self._predicts else s.memory,
+            scratch,
         )
 
     def policy(self, latest: bool = False) -> Policy:

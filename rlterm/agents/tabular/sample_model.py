@@ -5,6 +5,7 @@ from typing import Any, NamedTuple
 
 import numpy as np
 
+from rlterm.agents.defaults import step_of_change
 from rlterm.agents.exploration import draw
 from rlterm.agents.interaction import Interacting
 from rlterm.agents.tabular.table import MAX_ENTRIES, TableSettings
@@ -90,5 +91,7 @@ def planning_defaults(task: Task, usual: dict[str, Any]) -> dict[str, Any]:
     """Planning makes more of each step, so it takes fewer than the `usual` budget."""
     if not is_certain(task):
         return usual | {"memory": 10**6}
+    if step_of_change(task):
+        return usual | {"planning": 20}
     budget = max(10_000, usual["budget"] // 50)
     return usual | {"budget": budget, "epsilon_steps": budget // 2, "epsilon_end": 0.1, "alpha": 0.5, "alpha_end": 0.5}

@@ -6,7 +6,7 @@ from typing import Any, ClassVar, NamedTuple
 
 import numpy as np
 
-from rlterm.agents.defaults import is_large_lake, rounded, suitable_gamma
+from rlterm.agents.defaults import is_large_lake, rounded, step_of_change, suitable_gamma
 from rlterm.agents.exploration import FORBIDDEN, EpsilonGreedy, ExplorationSettings
 from rlterm.agents.interaction import Interacting
 from rlterm.agents.parts import Parts, Tables
@@ -103,8 +103,12 @@ class TabularControl(Interacting):
     def defaults(cls, task: Task) -> dict[str, Any]:
         """Exploration lasts in proportion to the table, and a large lake is searched by optimism instead."""
         entries, gamma = task.states * len(task.actions), suitable_gamma(task)
-        if not task.compiled:
-            return {"gamma": gamma, "budget": 300_000, "epsilon_steps": 200_000, "epsilon_end": 0.05, "alpha_visits": 3}
+        if change := step_of_change(task):  # a falling ε or α would hide it
+            return {"gamma": gamma, "budget": 3 * change, "epsilon": 0.1, "alpha": 0.5}
+        if task.model is None or not task.compiled:
+            budget = 15_000_000 if task.compiled else 300_000
+            falling = {"epsilon_steps": budget * 2 // 3, "epsilon_end": 0.05, "alpha_visits": 3}
+            return {"gamma": gamma, "budget": budget, **falling}
         if is_large_lake(task):
             lake: Any = task
             budget, optimism = rounded(5000 * entries * math.sqrt(lake.path)), {"initial": lake.schedule[0]}
