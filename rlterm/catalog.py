@@ -43,7 +43,7 @@ ALGORITHMS = {
     "off-policy-mc": Algorithm(
         "tabular.off_policy_mc:OffPolicyMC",
         "reweighs another policy's episodes",
-        ("blackjack", "small-gridworld", "frozenlake"),
+        ("blackjack", "small-gridworld"),
     ),
     "dyna-q": Algorithm("tabular.dyna_q:DynaQ", "also learns from a model that it builds", _at("maze", _TABLES)),
     "prioritized-sweeping": Algorithm(

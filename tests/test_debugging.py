@@ -8,7 +8,7 @@ from hypothesis import strategies as st
 from rlterm import Error, Session
 from rlterm.core import conditions
 from rlterm.session import history
-from tests.support import assert_same
+from tests.support import assert_same, repl
 
 
 def lake(**settings):
@@ -212,3 +212,59 @@ def test_done_means_either_kind_of_end():
     session = Session("frozenlake", "q-learning", env_args={"max_episode_steps": 1})
     session.break_when("done")
     assert session.train().steps == 1
+
+
+def test_an_edit_made_between_train_and_wait_is_kept_and_guarded():
+    assert "7.0" in repl("new frozenlake q-learning\ntrain(500); q[15] = 7\nwait\nback 1\nfloat(q[15, 0])")
+    assert "is nan" in repl("new frozenlake q-learning\ntrain(500); q[15] = np.nan\nwait", status=1)
+
+
+def test_an_action_that_was_not_taken_is_not_replayed():
+    session, plain = (Session("cartpole", "semi-gradient-td", alpha=5) for _ in range(2))
+    for run in (session, plain):
+        assert "diverged" in run.train().ending
+    assert not session.act("left") and not session.act("right")
+    for run in (session, plain):
+        run.tune(alpha=0)
+        run.agent.w[:] = 0
+        run.step(3)
+    session.back(1), plain.back(1)
+    assert_same(session.state(), plain.state())
+
+
+def test_schedules_follow_the_budget_and_a_tuned_one_falls_from_now():
+    assert (
+        lake(budget=1000).settings.epsilon_steps == 500
+        and lake(budget=1000, epsilon_steps=7).settings.epsilon_steps == 7
+    )
+    session = lake(budget=1000)
+    session.train()
+    assert session.why().epsilon == 0.01
+    session.tune(epsilon=1, epsilon_end=0.05)
+    assert [record.epsilon for record in session.step(501)[::250]] == pytest.approx([1, 0.525, 0.05])
+
+
+def test_training_by_episodes_keeps_each_return_and_length():
+    session = Session("taxi", "sarsa")
+    records = session.fork().step(3000)
+    assert session.train(episodes=12).episodes == session.episodes == 12
+    ends = [record for record in records if record.terminated or record.truncated][:12]
+    assert session.steps == ends[-1].step
+    assert session.returns.tolist() == [r.episode_return for r in ends] and session.lengths.tolist() == [
+        r.t for r in ends
+    ]
+    session.back(1)
+    assert len(session.returns) == 11
+
+
+def test_a_million_episodes_are_kept_saved_and_exported():
+    session = lake(epsilon=1)
+    session.train(episodes=1_000_000)
+    assert len(session.returns) == 1_000_000 and session.lengths.sum() == session.steps
+    assert np.array_equal(Session.open(session.save("long")).lengths, session.lengths)
+    assert np.array_equal(np.load(session.export("long.npz"))["returns"], session.returns)
+
+
+def test_a_state_that_does_not_allow_an_action_refuses_it():
+    with pytest.raises(Error, match="does not allow"):
+        Session("max-bias", "q-learning").act(5)

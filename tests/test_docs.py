@@ -13,7 +13,19 @@ import pytest
 
 from tests.support import ROOT, repl
 
-PAGES = ["student", "teacher", "researcher", "app", "debugging", "own-code", "python", "dqn", "search", "experiments"]
+PAGES = [
+    "student",
+    "teacher",
+    "researcher",
+    "app",
+    "debugging",
+    "own-code",
+    "python",
+    "dqn",
+    "search",
+    "experiments",
+    "envs",
+]
 
 
 @pytest.mark.parametrize("page", PAGES)

@@ -2,6 +2,7 @@
 
 import shlex
 
+import numpy as np
 import pytest
 
 from rlterm import Session
@@ -61,7 +62,26 @@ def treated(session, fix):
 )
 def test_a_broken_run_is_diagnosed_and_the_fix_cures_it(words, env, algo, steps, more):
     session = run(env, algo, steps, **more)
-    assert words not in str(treated(session, finding(session, words).fix).doctor())
+    assert not session.doctor().doing_well
+    for _ in range(3):  # a limit far too short may take more than one step up
+        session = treated(session, finding(session, words).fix)
+        if words not in str(session.doctor()):
+            break
+    assert not session.doctor(), str(session.doctor())
+    result = session.evaluate(10)
+    assert result.mean >= 475 if result.exact is None else result.exact >= 0.85 * result.best > 0.05
+
+
+def test_a_run_that_scores_nothing_is_not_called_well():
+    session = run("frozenlake", "q-learning", alpha=0)
+    assert session.evaluate(1).exact == 0 and not session.doctor().doing_well
+    assert "No cause found" in str(session.doctor()) and "0 of a possible 0.744" in str(session.doctor())
+
+
+def test_off_policy_divergence_is_named_and_cured():
+    session = run("baird", "semi-gradient-td")
+    found = finding(session, "beyond what the rewards")
+    assert "Off-policy" in found.evidence and np.abs(treated(session, found.fix).agent.w).max() < 11
 
 
 def test_values_that_a_buggy_agent_inflates():
@@ -94,6 +114,14 @@ def test_dead_units():
         ("cartpole", "semi-gradient-td", {}),
         ("mountaincar", "semi-gradient-td", {}),
         ("cartpole", "dqn", {}),
+        ("bandit", "ucb", {}),
+        ("random-walk", "td-prediction", {}),
+        ("maze", "dyna-q", {}),
+        ("maze", "prioritized-sweeping", {}),
+        ("windy", "n-step-sarsa", {}),
+        ("max-bias", "double-q-learning", {}),
+        ("cartpole", "reinforce", {}),
+        ("small-gridworld", "actor-critic", {}),
     ],
 )
 def test_a_healthy_run_raises_no_alarm(env, algo, env_args):

@@ -207,7 +207,7 @@ def test_the_actor_follows_the_critics_error(trace):
     session = on_a_row("actor-critic", alpha=0.1, alpha_value=0.5, trace=trace)
     session.act("right"), session.act("right")
     gradient = np.array([0, 0, 1, 0]) - 0.25
-    assert session.agent.w[:, :2].T == pytest.approx(0.1 * np.outer([0.9 * trace, 0.9], gradient))
+    assert pytest.approx(0.1 * np.outer([0.9 * trace, 0.9], gradient)) == session.agent.w[:, :2].T
     assert session.v[:2] == pytest.approx([0.5 * 0.9 * trace, 0.5])
 
 

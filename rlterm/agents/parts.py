@@ -60,6 +60,8 @@ class Parts:
     # The greedy policy's return, from about so many steps of play, if it can be had without changing the run.
     greedy_return: Callable[[int], float | None] | None = None
 
+    result: Callable[[], str] = str  # for the line that closes training, if that is no greedy score
+
     parameters: Callable[[], State] = dict  # what it has learned, as live arrays
     editable: Callable[[], State] | None = None  # what the user may change between steps, if more than that
     regathered: tuple[str, ...] = ()  # how the names begin of bulky arrays that `restore` can do without

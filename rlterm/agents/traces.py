@@ -5,7 +5,7 @@ from typing import NamedTuple
 import numpy as np
 
 from rlterm.agents.interaction import Interacting
-from rlterm.agents.linear.features import Vector
+from rlterm.agents.vectors import Vector
 from rlterm.core.arrays import Array
 from rlterm.core.compiled import compiled
 from rlterm.core.errors import require

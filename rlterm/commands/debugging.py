@@ -91,8 +91,9 @@ def doctor(viewer: Viewer) -> Shown:
 def check(viewer: Viewer, rule: str = "q-learning") -> Shown:
     """Test your own agent's update rule.
 
-    It gets the same transitions as the built-in q-learning, sarsa or expected-sarsa, and the first update
-    that differs is shown. A script then ends with status 1.
+    RULE is q-learning, sarsa, expected-sarsa, n-step-sarsa, double-q-learning, dyna-q or dqn. A fresh copy of the
+    agent learns from made-up transitions, and the first update that differs is shown.
+    A script then ends with status 1.
     """
     result = viewer.session.check(rule)
     if not result:

@@ -91,7 +91,7 @@ def as_vector(value: Any) -> Any:
     return value if hasattr(value, "__len__") else (value,)
 
 
-@overload(as_vector, jit_options=_OPTIONS)  # type: ignore[untyped-decorator]
+@overload(as_vector, jit_options=_OPTIONS)
 def _as_vector(value):  # type: ignore[no-untyped-def]  # numba wants the signature of the lambdas
     return (lambda value: value) if isinstance(value, numba.types.Array) else (lambda value: (value,))
 

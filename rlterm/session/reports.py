@@ -1,12 +1,11 @@
 """What `doctor`, `check` and `compare` return."""
 
-import dataclasses
 import shlex
 
 from rlterm.agents.parts import Finding
 from rlterm.analysis.doctor import findings, standing
 from rlterm.analysis.facts import RunFacts
-from rlterm.core.figures import Figure, Note, Phrase, Stack
+from rlterm.core.figures import Figure, Note, Phrase
 from rlterm.core.words import plural
 from rlterm.session.run import Run
 from rlterm.views import Shown
@@ -53,23 +52,14 @@ class Check(Shown):
     """True if every update matched."""
 
     def __init__(self, session: Run, rule: str) -> None:
-        from rlterm.analysis.check import Checker
+        from rlterm.analysis.check import check
 
-        checker = Checker(session.agent, rule)
-        self.difference, self.rule, self.updates = checker.run(), checker.rule, checker.updates
+        self._verdict = check(session.agent, rule)
+        self.rule, self.updates, _, self.difference = self._verdict
         self.passed, self.name = self.difference is None, session.algo.rpartition(":")[2]
 
     def __bool__(self) -> bool:
         return self.passed
 
     def figure(self) -> Figure:
-        if self.difference is None:
-            told = f" all {self.updates:,} updates of {self.name} match {self.rule}, ends and time-outs included."
-            return Note([[("Passed:", "good"), told]])
-        theirs, ours, cause = self.difference
-        sides = [
-            dataclasses.replace(side, story="", error=None, title=name)
-            for side, name in ((theirs, self.name), (ours, self.rule))
-        ]
-        heading = Note([[(f"Update {self.updates:,} differs. ", "bad"), ours.story]])
-        return Stack([heading, Stack(sides, across=True), Note([(cause, "warn")])])
+        return self._verdict.figure(self.name)

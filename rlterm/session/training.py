@@ -82,6 +82,8 @@ class Training(Shown):
     def _result(self) -> list[Phrase]:
         """The greedy policy's score, with the exploring one beside it."""
         agent = self._session.agent
+        if told := agent.parts().result():
+            return [f"; {told}"]
         greedy = greedy_return(agent, _CLOSING_STEPS)
         curve = next(each for each in curves_of(agent) if not each.name.startswith(GREEDY))
         lately = number(curve.recent()) if curve.steps.size else ""

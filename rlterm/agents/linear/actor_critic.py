@@ -7,10 +7,10 @@ from dataclasses import dataclass
 from typing import Any, NamedTuple
 
 from rlterm.agents.linear import defaults
-from rlterm.agents.linear.features import Vector, add, dot
 from rlterm.agents.linear.softmax import POLICY, PolicyGradient, PolicyGradientSettings, SoftmaxPolicy
 from rlterm.agents.story import target_numbers
 from rlterm.agents.traces import Traces, keep_traces, reindex
+from rlterm.agents.vectors import Vector, add, dot
 from rlterm.core.arrays import Array, State
 from rlterm.core.compiled import compiled
 from rlterm.core.figures import Explanation

@@ -1,4 +1,4 @@
-"""Feature vectors x(s), each held as the places and the values of its entries that may be non-zero."""
+"""From an observation to its feature vector x(s)."""
 
 import itertools
 import math
@@ -10,9 +10,10 @@ import numpy as np
 from gymnasium import spaces
 
 from rlterm.agents.exploration import DiscountSettings
+from rlterm.agents.vectors import Vector, dot
 from rlterm.core.arrays import Array
 from rlterm.core.callback import Callback, callback
-from rlterm.core.compiled import compiled, kernel
+from rlterm.core.compiled import compiled
 from rlterm.core.errors import Error
 from rlterm.core.settings import Code, setting
 from rlterm.core.usercode import blamed
@@ -39,14 +40,6 @@ class FeatureSettings(DiscountSettings):
     tilings: int = setting(8, "how many offset grids tile the space", 1, 1024, fixed=True)
     tiles: int = setting(8, "tiles across each variable, in each grid", 1, 4096, fixed=True)
     groups: int = setting(10, "of neighbouring states, in state aggregation", 1, 10**7, fixed=True)
-
-
-class Vector(NamedTuple):
-    """x(s). Where every entry may be non-zero, the places are 0, 1, 2 and so on."""
-
-    places: Array
-    x: Array
-    observation: Array  # that it stands for
 
 
 @compiled
@@ -115,42 +108,6 @@ class Basis(NamedTuple):
             x = self.encode(observations[i])
             for a in range(len(w)):
                 out[i, a] = dot(w[a], x)
-
-
-@kernel
-def dot(w: Array, vector: Vector) -> float:
-    """wᵀx"""
-    places, x = vector.places, vector.x
-    return _dot(w, places, x, True) if len(x) == len(w) else _dot(w, places, x, False)
-
-
-@kernel
-def _dot(w: Array, places: Array, x: Array, dense: bool) -> float:
-    """Two sums need not wait for each other, and unsigned indices spare the test for negative ones."""
-    last = np.uint64(len(x) - 1)
-    even, odd = 0.0, w[last if dense else np.uint64(places[last])] * x[last] if len(x) & 1 else 0.0
-    for pair in range(len(x) >> 1):
-        j, k = np.uint64(2 * pair), np.uint64(2 * pair + 1)
-        even += w[j if dense else np.uint64(places[j])] * x[j]
-        odd += w[k if dense else np.uint64(places[k])] * x[k]
-    return float(even + odd)
-
-
-@kernel
-def best_value(w: Array, x: Vector) -> tuple[int, float]:
-    """The first row of w with the highest wᵀx, and that."""
-    best, top = 0, -np.inf
-    for row in range(len(w)):
-        value = dot(w[row], x)
-        best, top = row if value > top else best, max(top, value)
-    return best, top
-
-
-@kernel
-def add(w: Array, step: float, vector: Vector) -> None:
-    """w ← w + step·x"""
-    for j in range(len(vector.x)):
-        w[np.uint64(vector.places[j])] += step * vector.x[j]
 
 
 class Features:

@@ -9,9 +9,10 @@ from typing import Any, NamedTuple
 
 from rlterm.agents.episode import Episode, keep_episode, waiting
 from rlterm.agents.linear import defaults
-from rlterm.agents.linear.features import Basis, Vector, add, best_value, dot
+from rlterm.agents.linear.features import Basis
 from rlterm.agents.linear.weights import CONTROL, Behaviour, Linear, LinearSettings, Weights
 from rlterm.agents.parts import Parts
+from rlterm.agents.vectors import Vector, add, best_value, dot
 from rlterm.core.compiled import compiled
 from rlterm.core.figures import Explanation
 from rlterm.core.recording import Row

@@ -10,8 +10,9 @@ import numpy as np
 
 from rlterm.agents.episode import Episode, keep_episode, waiting
 from rlterm.agents.linear import defaults
-from rlterm.agents.linear.features import Basis, Vector, add, dot
+from rlterm.agents.linear.features import Basis
 from rlterm.agents.linear.softmax import PolicyGradient, PolicyGradientSettings, SoftmaxPolicy
+from rlterm.agents.vectors import Vector, add, dot
 from rlterm.core.arrays import Array
 from rlterm.core.compiled import compiled
 from rlterm.core.figures import Explanation

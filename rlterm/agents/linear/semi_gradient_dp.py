@@ -9,11 +9,12 @@ from typing import Any, NamedTuple
 import numpy as np
 
 from rlterm.agents.linear import defaults
-from rlterm.agents.linear.features import Basis, Vector, add, dot
+from rlterm.agents.linear.features import Basis
 from rlterm.agents.linear.weights import COLUMNS, OnFeatures, StepSizeSettings, Weights
 from rlterm.agents.parts import Parts, Tables
 from rlterm.agents.planning.sweeps import require_model
 from rlterm.agents.policy import GivenPolicy, Policy, given_chances, policy_setting
+from rlterm.agents.vectors import Vector, add, dot
 from rlterm.core.arrays import Array
 from rlterm.core.compiled import compiled
 from rlterm.core.figures import Explanation

@@ -7,11 +7,11 @@ from dataclasses import dataclass, replace
 from typing import Any, NamedTuple
 
 from rlterm.agents.linear import defaults
-from rlterm.agents.linear.features import Vector, dot
 from rlterm.agents.linear.weights import CONTROL, GIVEN, Behaviour, Linear, LinearSettings, Weights
 from rlterm.agents.parts import Parts
 from rlterm.agents.policy import given_chances, importance_ratios, policy_setting
 from rlterm.agents.traces import Traces, keep_traces, reindex
+from rlterm.agents.vectors import Vector, dot
 from rlterm.core.arrays import Array, State
 from rlterm.core.compiled import compiled, kernel
 from rlterm.core.errors import Error

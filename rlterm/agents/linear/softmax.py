@@ -10,11 +10,11 @@ from typing import Any, ClassVar, NamedTuple
 import numpy as np
 
 from rlterm.agents.exploration import follow, softmax
-from rlterm.agents.linear.features import Vector, add, dot
 from rlterm.agents.linear.weights import COLUMNS, GreedyOnWeights, OnFeatures, StepSizeSettings, Weights
 from rlterm.agents.parts import Parts, Tables
 from rlterm.agents.policy import GivenPolicy, Policy, TablePolicy
 from rlterm.agents.story import story
+from rlterm.agents.vectors import Vector, add, dot
 from rlterm.core.arrays import Array, read_only
 from rlterm.core.compiled import compiled
 from rlterm.core.figures import Explanation

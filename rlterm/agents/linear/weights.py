@@ -9,10 +9,11 @@ import numpy as np
 
 from rlterm.agents.exploration import EpsilonGreedy, ExplorationSettings, follow
 from rlterm.agents.interaction import Interacting
-from rlterm.agents.linear.features import Basis, Features, FeatureSettings, Vector, best_value, dot
+from rlterm.agents.linear.features import Basis, Features, FeatureSettings
 from rlterm.agents.parts import LinearWeights, Parts, Tables
 from rlterm.agents.policy import GivenPolicy, Policy, TablePolicy, given_chances, policy_setting
 from rlterm.agents.story import story, target_numbers
+from rlterm.agents.vectors import Vector, best_value, dot
 from rlterm.core.arrays import Array, read_only
 from rlterm.core.compiled import compiled
 from rlterm.core.errors import Error, UnsuitableError, spelling

@@ -89,7 +89,7 @@ class OffPolicyRule(NamedTuple):
 class OffPolicySettings(ExplorationSettings):
     policy: str = policy_setting("greedy", "the target policy; greedy learns to act")
     sampling: str = setting("weighted", "the kind of importance sampling", choices=("weighted", "ordinary"), fixed=True)
-    memory: float = setting(1e4, "the most weight that old returns keep while the greedy policy changes", 1)
+    memory: float = setting(1000.0, "the most weight that old returns keep while the greedy policy changes", 1)
     start: int = setting(-1, "the state in which every episode begins; -1 leaves it to the env", -1, 10**9, fixed=True)
     initial: float = setting(0.0, "every value at the start", fixed=True)
 

@@ -7,7 +7,7 @@ from it, and its `convert` changes the arrays into those that the newly built ag
 from types import ModuleType
 
 from rlterm.agents.base import Agent
-from rlterm.core.arrays import State, nested, part
+from rlterm.core.arrays import State
 from rlterm.session.format1 import deep, linear, own, search, tabular, worlds
 from rlterm.store.manifest import Manifest
 
@@ -17,7 +17,7 @@ def _family(manifest: Manifest) -> ModuleType:
 
 
 def prepare(manifest: Manifest, arrays: State) -> None:
-    manifest["env_args"] = worlds.env_args(manifest["env"], manifest["env_args"])
+    worlds.prepare(manifest)
     if any(name.endswith(("console", "consoles")) for name in arrays):  # Atari, whose frames were not pooled
         manifest["env_args"]["pool"] = False
     if step := getattr(_family(manifest), "prepare", None):
@@ -25,8 +25,5 @@ def prepare(manifest: Manifest, arrays: State) -> None:
 
 
 def convert(manifest: Manifest, arrays: State, agent: Agent) -> None:
-    if (saved := part("world", arrays)) and "console" not in saved:
-        for name in nested("world", saved):
-            del arrays[name]
-        arrays |= nested("world", worlds.world_state(agent.task, saved, agent.seed))
+    worlds.convert(arrays, agent)
     _family(manifest).convert(manifest, arrays, agent)

@@ -13,6 +13,11 @@ _MONTE_CARLO = ("monte-carlo", "mc-prediction")
 ALGORITHMS = ("q-learning", "sarsa", "expected-sarsa", *_MONTE_CARLO, *_PLANNERS)
 
 
+def prepare(manifest: Manifest, arrays: State) -> None:
+    for old, new in (("first_state", "updated_state"), ("first_action", "updated_action"), ("first_return", "rewards")):
+        manifest["breakpoints"] = [condition.replace(old, new) for condition in manifest["breakpoints"]]
+
+
 def convert(manifest: Manifest, arrays: State, agent: Agent) -> None:
     algo = manifest["algo"]
     if algo in _PLANNERS:

@@ -34,12 +34,6 @@ def prepare(manifest: Manifest) -> None:
     manifest["env_args"] = args
 
 
-def env_args(name: str, saved: dict[str, Any]) -> dict[str, Any]:
-    manifest: Any = {"env": name, "env_args": saved, "algo": "", "settings": {}}
-    prepare(manifest)
-    return manifest["env_args"]  # type: ignore[no-any-return]
-
-
 def convert(arrays: State, agent: Agent) -> None:
     if (saved := part("world", arrays)) and "console" not in saved:
         for name in nested("world", saved):

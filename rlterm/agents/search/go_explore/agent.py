@@ -125,6 +125,7 @@ class GoExplore(Agent):
             scene=lambda: self.task.scene(self.phase.screen),
             others=[ArchivePart(self.phase.archive, int(self._moves[0]), self.settings.cells == "ram", has_rooms)],
             curves=("score found", "cells", *["rooms"] * has_rooms),
+            result=lambda: f"the best route scores {self.phase.archive.cells['score'].max():,.0f}",
             acts=False,
         )
 
