@@ -1,1 +1,1 @@
-"""Deep Q-learning: `dqn` is the algorithm, and the other modules are its parts."""
+"""Methods that learn with a neural network, and the parts that they share."""

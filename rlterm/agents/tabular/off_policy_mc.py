@@ -109,7 +109,7 @@ class OffPolicyMC(TabularControl):
 
     @classmethod
     def defaults(cls, task: Task) -> dict[str, Any]:
-        """Where steps cost, an update makes its action the worst, and the pass ends there. Low first values cure that."""
+        """Where steps cost, an update makes its action the worst, which ends the pass. Low first values cure it."""
         usual = super().defaults(task)
         chosen = {name: usual[name] for name in ("gamma", "budget")}
         initial = -task.limit * only_costs(task)
