@@ -8,6 +8,7 @@ import numpy as np
 
 from rlterm.agents.base import Agent
 from rlterm.core.arrays import Array
+from rlterm.core.errors import NoPolicyError
 from rlterm.core.figures import DIFFERS, Chart, Figure, Phrase, Sheet
 from rlterm.core.usercode import blamed
 from rlterm.core.words import number
@@ -61,7 +62,10 @@ def disagreement(agents: Mapping[str, Agent]) -> Disagreement:
         (other.observation_space, other.action_space) != (task.observation_space, task.action_space) for other in others
     ):
         return Disagreement("The tasks differ, so the policies cannot be compared.")
-    policies = [agent.policy() for agent in agents.values()]
+    try:
+        policies = [agent.policy() for agent in agents.values()]
+    except NoPolicyError as error:
+        return Disagreement(f"The policies cannot be compared, since {error}")
     chances = [chances for policy in policies if (chances := policy.chances()) is not None]
     if len(chances) == len(policies):
         return _over_states(task, agents, np.stack([each.argmax(axis=1) for each in chances]))

@@ -71,6 +71,8 @@ def train(
     amount = plural(job.goal - session.steps, session.unit) if seconds is None else duration(seconds)
     if episodes is not None:
         amount = plural(episodes, session.agent.layout.lap)
+    if job.is_open_ended:
+        return message("Training to the end.")
     return message(
         "Training until it converges."
         if session.agent.parts().settles and not (steps or seconds or episodes)
@@ -109,12 +111,12 @@ def tune(viewer: Viewer, /, **settings: Any) -> Shown:
     session, before = viewer.session, viewer.session.settings.values()
     if not settings:
         return session.show("settings")
-    if any(name.startswith("env.") for name in settings):
+    if any(name.startswith("env.") for name in settings) and "env" not in session.variables:
         raise Error("the environment cannot change during a run. Start a `new` one.")
     made = len(session.changes)
     session.tune(**settings)
     changes = [
-        f"{name} {f'{before[name]} ' * (new != before[name])}→ {new}"
+        f"{name} {f'{before.get(name)} ' * (new != before.get(name, new))}→ {new}"
         for _, values in session.changes[made:]
         for name, new in values.items()
     ]

@@ -48,6 +48,10 @@ class Command:
         """Words become values, except for parameters typed as text. A number may be a variable's name."""
         if self.usage.startswith("[CONDITION"):
             return [text.partition("#")[0].strip().removeprefix('("').removesuffix('")').strip("\"'")], {}
+        if self.usage == "EXPRESSION":
+            return [text.strip()], {}
+        if self.usage.endswith("[ARGS...]"):
+            return list(_split(text)), {}
         args: list[Any] = []
         kwargs: dict[str, Any] = {}
         kinds = [parameter.annotation for parameter in self.parameters]
@@ -89,13 +93,16 @@ def _value(word: str, variables: Mapping[str, Any]) -> Any:
     return known if isinstance(known := variables.get(word), int | float) else parse_value(word)
 
 
-def _words(text: str) -> list[str]:
-    """Split as a shell would, and forgive `gamma = 0.9, alpha = 0.1` and `layers=64, 64`."""
+def _split(text: str) -> list[str]:
     try:
-        pieces = shlex.split(re.sub(r"""\s#[^"']*$""", "", text))
+        return shlex.split(re.sub(r"""\s#[^"']*$""", "", text))
     except ValueError as error:
         raise Error(f"cannot read {text.strip()[:80]!r}: {str(error).lower()}.") from None
-    words: list[str] = []
+
+
+def _words(text: str) -> list[str]:
+    """Split as a shell would, and forgive `gamma = 0.9, alpha = 0.1` and `layers=64, 64`."""
+    pieces, words = _split(text), list[str]()
     for piece, following in zip(pieces, [*pieces[1:], ""], strict=False):
         more = words and "=" in words[-1] and words[-1].endswith(",") and "=" not in piece + following[:1]
         if words and (piece.startswith("=") or words[-1].endswith("=") or more):

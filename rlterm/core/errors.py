@@ -19,6 +19,10 @@ class UnsuitableError(Error):
     """Why an algorithm cannot run on a task, as the end of a sentence about it: "needs discrete states"."""
 
 
+class NoPolicyError(Error):
+    """An agent that rlterm can watch, but cannot ask what it would do."""
+
+
 class UserCodeError(Error):
     """An exception in the user's own agent or environment. The message holds their traceback."""
 

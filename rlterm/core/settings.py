@@ -13,6 +13,7 @@ from rlterm.core.errors import Error, find
 from rlterm.core.usercode import load, names_a_file, split
 
 Value = TypeVar("Value", bool, int, float, str)
+NO_END = 10**15  # the largest budget
 
 
 @dataclass(frozen=True)
@@ -99,7 +100,7 @@ def setting(
 
 @dataclass(frozen=True)
 class Settings:
-    budget: int = setting(1_000_000, "steps that `train` takes when given no number", 1, 10**15)
+    budget: int = setting(1_000_000, "steps that `train` takes when given no number", 1, NO_END)
 
     @classmethod
     @cache

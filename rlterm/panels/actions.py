@@ -1,5 +1,6 @@
 """What any agent can show of its choices: each action's value, and how well its greedy policy does."""
 
+import contextlib
 from collections.abc import Sequence
 
 import numpy as np
@@ -7,6 +8,7 @@ import numpy as np
 from rlterm.agents.base import Agent
 from rlterm.agents.parts import Parts
 from rlterm.core.arrays import Array
+from rlterm.core.errors import NoPolicyError
 from rlterm.core.figures import Bars, Figure
 from rlterm.envs import exact
 from rlterm.panels.display import Display, Gauge, Panels
@@ -31,8 +33,9 @@ def greedy_return(agent: Agent, steps: int) -> float | None:
         return None
     task = agent.task.current(parts.world)
     small = parts.tables and task.states * task.limit <= _BACKUPS_A_STEP * steps
-    if small and task.model is not None and (chances := agent.policy().chances()) is not None:
-        return exact.return_within(task.model, task.limit, chances)
+    with contextlib.suppress(NoPolicyError):
+        if small and task.model is not None and (chances := agent.policy().chances()) is not None:
+            return exact.return_within(task.model, task.limit, chances)
     return parts.greedy_return(steps)
 
 

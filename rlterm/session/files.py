@@ -1,9 +1,11 @@
 """Sessions to files and back."""
 
+from collections.abc import Callable
 from importlib import metadata
 from pathlib import Path
 from typing import Any, TypeVar
 
+from rlterm.core.arrays import State
 from rlterm.core.errors import DamagedError, Error, UntrustedError, UserCodeError, require
 from rlterm.core.settings import real, whole
 from rlterm.core.usercode import names_a_file
@@ -17,6 +19,9 @@ from rlterm.store.manifest import FORMAT, Manifest, reading
 Kind = TypeVar("Kind", bound=Run)
 
 _VERSIONS: dict[str, str] = {}
+KINDS: dict[
+    str, Callable[[State], Any]
+] = {}  # runs that are built from their arrays, by the name of one that they have
 
 
 def manifest(session: Run) -> Manifest:
@@ -58,7 +63,8 @@ def load(cls: type[Kind], path: Path, trust: bool, objects: dict[str, Any]) -> K
     saved["settings"] |= objects
     code = [name for name in ("" if env else saved["env"], saved["algo"]) if runs_code(name)]
     code += [value for value in saved["settings"].values() if isinstance(value, str) and names_a_file(value)]
-    if code and not trust:
+    build = next((build for name, build in KINDS.items() if name in arrays), None)
+    if code and not (trust or build):
         how = "If you trust that code, add `trust` to `open`, --trust in the shell, or trust=True in Python."
         raise UntrustedError(f"{path.name} needs the code in {' and '.join(code)}, which opening would run. {how}")
     with reading(path):
@@ -66,7 +72,8 @@ def load(cls: type[Kind], path: Path, trust: bool, objects: dict[str, Any]) -> K
         try:
             if old := saved["format"] == 1:
                 format1.prepare(saved, arrays)
-            session = cls(env or saved["env"], saved["algo"], saved["seed"], saved["env_args"], **saved["settings"])
+            given = env or saved["env"], saved["algo"], saved["seed"], saved["env_args"]
+            session: Kind = build(arrays) if build else cls(*given, **saved["settings"])
         except (DamagedError, UserCodeError):
             raise
         except Error as error:

@@ -6,6 +6,7 @@ from typing import Any
 
 import numpy as np
 
+from rlterm.agents.base import Agent
 from rlterm.core import conditions
 from rlterm.core.arrays import Array
 from rlterm.core.compiled import clock
@@ -23,12 +24,17 @@ from rlterm.session.setup import prepare
 class Run(Tunable):
     """What `Session` is made of. The rest of this package works on one of these."""
 
+    slice_seconds = 0.005  # of training in a host: a key press waits for one slice at most
+
     def __init__(
         self, env: Any, algo: Any, seed: int = 0, env_args: Mapping[str, Any] | None = None, **settings: Any
     ) -> None:
-        self.seed = whole("seed", seed, 0, 2**64)
-        self.algo, cls, self.task, chosen = prepare(env, algo, env_args or {}, settings)
-        self.agent = cls(self.task, chosen, self.seed)
+        seed = whole("seed", seed, 0, 2**64)
+        algo, cls, task, chosen = prepare(env, algo, env_args or {}, settings)
+        self._begin(algo, cls(task, chosen, seed))
+
+    def _begin(self, algo: str, agent: Agent) -> None:
+        self.algo, self.agent, self.seed = algo, agent, agent.seed
         self.history = History(self.agent)
         self.breakpoints: tuple[str, ...] = ()
         self.seconds = 0.0  # spent learning
@@ -39,6 +45,20 @@ class Run(Tunable):
 
     def __repr__(self) -> str:
         return f"<Session {self.task.title} {self.algo}, {plural(self.steps, self.unit)}>"
+
+    @property
+    def task(self) -> Task:
+        return self.agent.task
+
+    @property
+    def variables(self) -> Mapping[str, Any]:
+        """Those of the user's script, if the run is one."""
+        return {}
+
+    @property
+    def is_irreplaceable(self) -> bool:
+        """Whether closing would lose what no file can hold."""
+        return False
 
     @property
     def steps(self) -> int:
@@ -101,6 +121,11 @@ class Run(Tunable):
     @property
     def at_breakpoint(self) -> bool:
         return bool(self.agent.tape.stop.breakpoint >= 0)
+
+    def on_resuming(self) -> str:
+        """What to know about carrying on with a run that has just been opened, if anything."""
+        parts = self.agent.parts()
+        return f"A new episode begins: {reason}." if (reason := parts.restarted or parts.inexact()) else ""
 
     def why(self) -> Record:
         """The latest step."""

@@ -5,7 +5,7 @@ from functools import cached_property
 
 from rlterm.core.compiled import clock
 from rlterm.core.figures import Figure, Note, Phrase, Stack
-from rlterm.core.settings import real, whole
+from rlterm.core.settings import NO_END, real, whole
 from rlterm.core.words import brief, duration, number, plural
 from rlterm.panels import curves_of
 from rlterm.panels.actions import GREEDY, greedy_return
@@ -38,6 +38,11 @@ class Training(Shown):
         enough = self._last_episode is not None and self._session.episodes >= self._last_episode
         return bool(self.ending) or enough or self._session.steps >= self.goal or self.seconds >= self._allowed
 
+    @property
+    def is_open_ended(self) -> bool:
+        """Whether it goes on for as long as the agent does."""
+        return self.goal >= NO_END and self._allowed == math.inf and self._last_episode is None
+
     def run(self, seconds: float) -> None:
         """Train for about this long."""
         session, before, start = self._session, self._session.steps, clock()
@@ -64,7 +69,7 @@ class Training(Shown):
 
     def progress(self) -> str:
         rate = f"{brief(self.speed)}/s"
-        if self._session.agent.parts().settles:
+        if self._session.agent.parts().settles or self.is_open_ended:
             return rate
         return f"{self.share:.0%} · {rate} · {duration(round(self.seconds_left) or 1).replace('.0', '')} left"
 
