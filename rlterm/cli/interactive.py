@@ -4,6 +4,7 @@ import os
 import shlex
 import socket
 import sys
+from collections.abc import Sequence
 from pathlib import Path
 
 import click
@@ -38,7 +39,10 @@ def app(session: str | None, trust: bool) -> int:
     """Open the full-screen app."""
     if not (sys.stdin.isatty() and sys.stdout.isatty()):
         raise Error("the app needs a terminal. Over SSH use `ssh -t`; for scripts use `rlterm repl`.")
-    connection, first_line = reach(session, trust)  # first, so that the host loads while Textual does
+    return open_app(*reach(session, trust))  # first, so that the host loads while Textual does
+
+
+def open_app(connection: socket.socket, first_line: str) -> int:
     os.environ.setdefault("TEXTUAL_FPS", "1000")  # or each repaint would wait for the next of 60 ticks a second
     from rlterm.app.app import Playground
     from rlterm.cli.choices import choices
@@ -63,7 +67,11 @@ def app(session: str | None, trust: bool) -> int:
 @trust_option
 def repl(session: str | None, trust: bool) -> int:
     """Open the line REPL. Piped input runs as a script, and exits with 1 at the first error."""
-    connection, first_line = reach(session, trust)
+    return open_repl(*reach(session, trust))
+
+
+def open_repl(connection: socket.socket, first_line: str, quiet: bool = True, otherwise: Sequence[str] = ()) -> int:
+    """`otherwise` holds the statements to run if the piped input has none."""
     import asyncio
 
     from rlterm.link.client import Link
@@ -78,8 +86,8 @@ def repl(session: str | None, trust: bool) -> int:
 
                 return await Prompt(link).run(first_line)
             if first_line:
-                await script.quietly(link, first_line)
-            return await script.run_script(link, sys.stdin)
+                script.require_ok(await script.execute(link, first_line, quiet))
+            return await script.run_script(link, sys.stdin, otherwise)
         finally:
             await link.close()
 

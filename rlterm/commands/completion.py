@@ -7,7 +7,7 @@ from collections.abc import Iterable
 
 from rlterm import catalog
 from rlterm.commands.helping import topics
-from rlterm.commands.interpreter import LIVE_NAMES, Interpreter
+from rlterm.commands.interpreter import Interpreter
 from rlterm.commands.table import COMMANDS, recognise
 from rlterm.commands.viewer import Viewer
 from rlterm.core.errors import Error, spelling
@@ -30,8 +30,13 @@ def complete(interpreter: Interpreter, viewer: Viewer, text: str) -> tuple[int, 
     word = re.split(r"[^\w.]", line)[-1]
     commands = [name for name in COMMANDS if name.startswith(word)] if word == line.lstrip() else []
     interpreter.scope.viewer, root = viewer, word.partition(".")[0]
-    names = {"np": interpreter.scope["np"], **dict.fromkeys(LIVE_NAMES), **interpreter.variables}
-    if "." in word and root in LIVE_NAMES and root not in interpreter.variables and viewer.workspace.current:
+    names = {"np": interpreter.scope["np"], **dict.fromkeys(interpreter.live_names), **interpreter.variables}
+    if (
+        "." in word
+        and root in interpreter.live_names
+        and root not in interpreter.variables
+        and viewer.workspace.current
+    ):
         names[root] = interpreter.scope[root]
     completer = rlcompleter.Completer(names)
     matches = completer.attr_matches(word) if "." in word else completer.global_matches(word) if word else []
@@ -46,6 +51,8 @@ def _arguments(viewer: Viewer, name: str, earlier: list[str], word: str) -> Iter
         built_in = spelling(earlier[1]) in catalog.ALGORITHMS
         settings = catalog.algorithm(earlier[1])[1].settings_class.rules() if built_in else ()
         return [f"{setting}=" for setting in (*settings, "seed", "name", "env.map", "env.size", "env.is_slippery")]
+    if name == "run":
+        return glob.glob(f"{glob.escape(word)}*")  # noqa: PTH207
     if name in ("open", "compare"):
         return [*places.saved(), *places.examples(), *(file for file in files if file.endswith(places.SUFFIX))]
     if name in ("help", "check"):
@@ -55,7 +62,9 @@ def _arguments(viewer: Viewer, name: str, earlier: list[str], word: str) -> Iter
         "show": () if earlier else panels.available(session),
         "tune": [f"{setting}=" for setting, rule in session.settings.rules().items() if not rule.fixed],
         "act": session.task.actions,
-        "break": session.columns(),
+        "break": [*session.columns(), *session.variables],
+        "plot": session.variables,
+        "use": session.variables,
         "export": files,
     }
     return options.get(name, ())

@@ -15,16 +15,16 @@ from rlterm.store import lock, places
 from rlterm.views import Shown, View, message
 
 
-def _make_room(viewer: Viewer, *words: object) -> None:
-    """A session that is training, or that others are looking at, keeps this host. The viewer moves on."""
+def make_room(viewer: Viewer, *words: object, may_end_script: bool = False) -> None:
+    """A session that is training, holds a waiting script or has other viewers keeps this host. The viewer moves on."""
     workspace = viewer.workspace
-    if workspace.job or workspace.shared():
+    if workspace.job or workspace.shared() or (workspace.must_stay and not may_end_script):
         if not viewer.may_leave:
             raise Error(f"{workspace.path.stem} is in use. `wait` or `pause` first, or give this as a line of its own.")
         raise Redirect(text=shlex.join(map(str, words)))
 
 
-def _require_unused(name: str | None) -> None:
+def require_unused(name: str | None) -> None:
     if name is not None and os.path.exists(places.path_for(name)):  # noqa: PTH110
         raise Error(f"there is already a session named {name}. Open it, or choose another name.")
 
@@ -42,9 +42,9 @@ def new(viewer: Viewer, env: str, algo: str, /, **settings: Any) -> Shown:
     """
     given = settings.pop("env_args", None) or {}
     settings |= {f"env.{key}": value for key, value in given.items()}
-    _make_room(viewer, "new", env, algo, *(f"{key}={value}" for key, value in settings.items()))
+    make_room(viewer, "new", env, algo, *(f"{key}={value}" for key, value in settings.items()))
     name, seed = settings.pop("name", None), settings.pop("seed", 0)
-    _require_unused(name)
+    require_unused(name)
     env_args, settings = split_env_args(settings)
     session, workspace = Session(env, algo, seed, env_args, **settings), viewer.workspace
     workspace.take(session, *workspace.reserve(name, session.task.name.rpartition(":")[2].rpartition("/")[2]))
@@ -67,7 +67,7 @@ def open_(viewer: Viewer, name: str, trust: object = False) -> Shown:
         path = places.existing(name)
     if workspace.current and path == workspace.path:
         return message(f"{path.stem} is the open session.")
-    _make_room(viewer, "open", path, *["trust"] * trusted)
+    make_room(viewer, "open", path, *["trust"] * trusted)
     if places.is_example(path) or path.suffix != places.SUFFIX or not os.access(path.parent, os.W_OK):
         workspace.have_saved(path)
         session = Session.open(path, trusted)
@@ -88,8 +88,7 @@ def open_(viewer: Viewer, name: str, trust: object = False) -> Shown:
             raise
         workspace.take(session, path, held, save=False)
         told = f"Opened {path.stem}"
-    reason = session.agent.parts().restarted or session.agent.parts().inexact()
-    return message(f"{told}, at {session.unit} {session.steps:,}.{reason and f' A new episode begins: {reason}.'}")
+    return message(f"{told}, at {session.unit} {session.steps:,}. {session.on_resuming()}".rstrip())
 
 
 @command("sessions", "[NAME] [overwrite]")
@@ -122,14 +121,14 @@ def fork(viewer: Viewer, name: str | None = None) -> Shown:
 
     The original stays as it is, training if it was.
     """
-    _require_unused(name)
+    require_unused(name)
     workspace, original = viewer.workspace, viewer.workspace.path.stem
     if workspace.temporary:
         workspace.save()
     twin = viewer.session.fork()
     path, held = workspace.reserve(name, original)
     try:
-        _make_room(viewer, "open", path, "trust")
+        make_room(viewer, "open", path, "trust")
     except BaseException as leaving:
         try:
             if isinstance(leaving, Redirect):

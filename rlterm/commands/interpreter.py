@@ -6,6 +6,7 @@ import itertools
 import keyword
 import linecache
 import re
+from collections.abc import Collection
 from functools import partial
 from typing import Any
 
@@ -25,6 +26,18 @@ class Scope(dict[str, Any]):
     """Python's built-ins, and behind them the session's live objects, looked up afresh at each use."""
 
     viewer: Viewer
+    called: Collection[str] = ()  # the commands that the statement calls
+
+    def __getitem__(self, name: str) -> Any:
+        """A script's variable goes first, unless it would hide a call of a command, or `session`, `q` or `net`."""
+        session = self.viewer.workspace.current if hasattr(self, "viewer") else None
+        if session and name in session.variables and name not in (*self.called, "session"):
+            return (
+                found
+                if name in ("q", "net") and (found := getattr(session, name)) is not None
+                else session.variables[name]
+            )
+        return super().__getitem__(name)
 
     def __missing__(self, name: str) -> Any:
         if name not in LIVE_NAMES:
@@ -43,14 +56,20 @@ class Interpreter:
         self.scope["__command__"] = lambda line: self._display(self._command(line))
         self._inputs = itertools.count(1)
 
+    @property
+    def live_names(self) -> set[str]:
+        session = self.scope.viewer.workspace.current
+        return {*LIVE_NAMES, *(session.variables if session else ())}
+
     def run(self, viewer: Viewer, text: str) -> None:
         outer, self.scope.viewer = getattr(self.scope, "viewer", viewer), viewer
-        shadowed = self.variables.keys() & LIVE_NAMES
+        shadowed = set(self.variables)
         try:
             viewer.may_leave = True
             self._display(self._command(text) if recognise(text) else self._python(text))
         finally:
-            self._explain_shadowing((self.variables.keys() & LIVE_NAMES) - shadowed)
+            if new := self.variables.keys() - shadowed - {"_"}:
+                self._explain_shadowing(new & self.live_names)
             self.scope.viewer = outer
 
     def _call(self, name: str, /, *args: Any, **kwargs: Any) -> Any:
@@ -74,6 +93,8 @@ class Interpreter:
         file = f"<input {next(self._inputs)}>"
         linecache.cache[file] = len(text), None, text.splitlines(keepends=True), file
         tree = self._parse(text, file)
+        calls = (node.func for node in ast.walk(tree) if isinstance(node, ast.Call))
+        self.scope.called = {call.id for call in calls if isinstance(call, ast.Name)} & COMMANDS.keys()
         last = tree.body.pop().value if tree.body and isinstance(tree.body[-1], ast.Expr) else ast.Constant(None)
         lone_call = not tree.body and isinstance(last, ast.Call) and ast.unparse(last.func) in COMMANDS
         self.scope.viewer.may_leave = lone_call
@@ -81,7 +102,7 @@ class Interpreter:
             exec(compile(tree, file, "exec"), self.variables)
             return eval(compile(ast.fix_missing_locations(ast.Expression(last)), file, "eval"), self.variables)
         except NameError:
-            if text.strip().isidentifier() and (near := nearest(text, [*COMMANDS, *self.variables, *LIVE_NAMES])):
+            if text.strip().isidentifier() and (near := nearest(text, [*COMMANDS, *self.variables, *self.live_names])):
                 raise Error(f"unknown name {text.strip()!r}. Did you mean {near}?") from None
             raise
 
@@ -126,7 +147,13 @@ class Interpreter:
     def _explain_shadowing(self, names: set[str]) -> None:
         viewer = self.scope.viewer
         for name in names if viewer.workspace.current else ():
-            if self.variables[name] is self.scope[name]:  # as after `q *= 2`
+            if name in viewer.session.variables and name not in ("q", "net"):
+                if self.variables[name] is viewer.session.variables[name]:  # as after `table *= 2`, or `import gym`
+                    del self.variables[name]
+                elif viewer.kind != "script":
+                    told = f"{name} is now your own variable, and the script's is unchanged. `del {name}` undoes that."
+                    viewer.say(message(f"{told} `tune {name}=...` changes the script's.", "accent"))
+            elif self.variables[name] is self.scope[name]:  # as after `q *= 2`
                 del self.variables[name]
             elif self.scope[name] is not None and viewer.kind != "script":
                 edit = f" `{name}[:] = ...` edits the agent's." if name in ("q", "v") else ""

@@ -12,7 +12,6 @@ from rlterm.store import archive, lock, places
 from rlterm.views import Shown, message
 
 AUTOSAVE_SECONDS = 60
-SLICE_SECONDS = 0.005  # a key press waits for one slice at most
 
 
 class Workspace:
@@ -38,6 +37,11 @@ class Workspace:
     @property
     def unsaved(self) -> bool:
         return self.current is not None and self.current.revision != self._saved_revision
+
+    @property
+    def must_stay(self) -> bool:
+        """Whether it must be kept open with nobody looking."""
+        return bool(self.job or (self.current and self.current.is_irreplaceable))
 
     @property
     def temporary(self) -> bool:
@@ -160,7 +164,7 @@ class Workspace:
         """One slice of the job."""
         assert self.job
         try:
-            self.job.run(SLICE_SECONDS)
+            self.job.run(self.session.slice_seconds)
         except Error as error:
             self.fail(str(error))
             return

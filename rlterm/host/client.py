@@ -5,6 +5,7 @@ import json
 import queue
 import socket
 import threading
+import time
 from collections.abc import Callable
 
 from rlterm.commands.viewer import Viewer
@@ -29,6 +30,7 @@ class Client:
         self._connection, self._receive = connection, receive
         self._outbox: queue.SimpleQueue[bytes | None] = queue.SimpleQueue()
         self._partial, self._allowance, self._quiet = "", (0, 0), False
+        self._second = 0
         self._writer = threading.Thread(target=self._write, daemon=True)
 
     def start(self) -> None:
@@ -82,6 +84,12 @@ class Client:
             self._partial = ""
         if lines:
             self.send({"output": lines})
+
+    def print_unasked(self, text: str) -> None:
+        """Between statements, the limit is for each second."""
+        if (second := int(time.monotonic())) != self._second:
+            self._allowance, self._second = _LIMITS[self.viewer.kind], second
+        self.print(text)
 
     def _end_line(self) -> None:
         if self._partial:

@@ -43,7 +43,7 @@ class Host(Workspace):
         self._board.admit(first).attached = True
 
     def run(self) -> None:
-        sys.stdout = sys.stderr = _Printer(self._board.running)
+        sys.stdout = sys.stderr = _Printer(self._board)
         self._board.remind(self._save_due, self._on_reminder)
         with on_compile(self._compiling):
             while not self._board.finished:
@@ -109,7 +109,7 @@ class Host(Workspace):
         leaving = [client for client in board.clients if client.gone]
         retrying = self.save_error and self.unsaved and not leaving
         with board.door:
-            if board.stopping or not (board.viewers or self.job or retrying):
+            if board.stopping or not (board.viewers or self.must_stay or retrying):
                 try:
                     self.close()
                     board.finished = True
@@ -270,12 +270,14 @@ class Host(Workspace):
 
 
 class _Printer(io.TextIOBase):
-    """Standard output, sent to whoever's statement is running."""
+    """Standard output, sent to whoever's statement is running, or while training goes on by itself, to every viewer."""
 
-    def __init__(self, running: list[Client]) -> None:
-        self._running = running
+    def __init__(self, board: Switchboard) -> None:
+        self._board = board
 
     def write(self, text: str) -> int:
-        for client in self._running[-1:]:
+        for client in self._board.running[-1:]:
             client.print(text)
+        for client in () if self._board.running else self._board.viewers:
+            client.print_unasked(text)
         return len(text)

@@ -2,11 +2,12 @@
 
 import asyncio
 import io
+import itertools
 import re
 import shutil
 import signal
 import sys
-from collections.abc import Iterator
+from collections.abc import Iterator, Sequence
 from typing import TextIO
 
 from rlterm.core.errors import Error
@@ -62,10 +63,11 @@ def _lines(source: TextIO) -> Iterator[str]:
         yield line
 
 
-async def run_script(link: Link, source: TextIO) -> int:
+async def run_script(link: Link, source: TextIO, otherwise: Sequence[str] = ()) -> int:
     """The exit status: 1 at the first error."""
     try:
-        for statement in statements.split(_lines(source)):
+        given = iter(statements.split(_lines(source)))
+        for statement in itertools.chain([first], given) if (first := next(given, None)) else otherwise:
             reply = await execute(link, statement)
             if not reply["ok"]:
                 complain(reply["error"])
