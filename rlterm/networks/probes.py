@@ -46,8 +46,21 @@ def _array(tensor: Tensor) -> Array:
     return np.array(tensor.detach().float().numpy())
 
 
-def _copy(module: nn.Module) -> nn.Module:
-    return copy.deepcopy(module).cpu().eval()
+class _Detaching(torch.overrides.TorchFunctionMode):
+    """A module may hold tensors that are still in a graph, such as an episode's log-probabilities."""
+
+    def __torch_function__(self, func: Any, types: Any, args: Any = (), kwargs: Any = None) -> Any:
+        return args[0].detach() if func is Tensor.__deepcopy__ and not args[0].is_leaf else func(*args, **kwargs or {})
+
+
+def copy_of(module: nn.Module) -> nn.Module:
+    with _Detaching():
+        return copy.deepcopy(module).cpu().eval()
+
+
+def output_of(copied: nn.Module, inputs: Array) -> Array:
+    with computing(), torch.no_grad():
+        return _array(_first(copied(_tensor(copied, inputs))))
 
 
 def _tensor(module: nn.Module, inputs: Array) -> Tensor:
@@ -65,7 +78,7 @@ def _first(output: Any) -> Tensor:
 
 def traces(module: nn.Module, inputs: Array) -> tuple[list[Trace], Array]:
     """Of each layer in the order that they ran, and the whole module's output."""
-    module, watcher = _copy(module), _Watcher()
+    module, watcher = copy_of(module), _Watcher()
     for name, layer in module.named_modules():
         if not any(True for _ in layer.children()):
             layer.register_forward_hook(lambda layer, _, output, name=name: watcher.note(name, layer, output))
@@ -81,7 +94,7 @@ def dead_units(module: nn.Module, inputs: Array) -> dict[str, float]:
 
 def saliency(module: nn.Module, inputs: Array) -> Array:
     """The derivative, by one input, of how far the largest output is above the mean. A lone output's own derivative."""
-    module = _copy(module)
+    module = copy_of(module)
     with computing(), torch.enable_grad():
         seen = _tensor(module, inputs[None].astype(float)).requires_grad_()
         outputs = _first(module(seen)).flatten()
