@@ -7,18 +7,18 @@ from rlterm.core.version import VERSION
 
 if TYPE_CHECKING:
     from rlterm.experiments.sweeps.sweep import sweep
-    from rlterm.session import Session
+    from rlterm.session import Script, Session
 
 __version__ = VERSION
-__all__ = ["Error", "Session", "sweep"]
+__all__ = ["Error", "Script", "Session", "sweep"]
 
 
 def __getattr__(name: str) -> object:
     # The front ends import this package too, and must not pay for numba.
-    if name == "Session":
-        from rlterm.session import Session
+    if name in ("Script", "Session"):
+        from rlterm import session
 
-        return Session
+        return getattr(session, name)
     if name == "sweep":
         from rlterm.experiments.sweeps.sweep import sweep
 

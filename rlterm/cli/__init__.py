@@ -4,7 +4,7 @@ import sys
 
 import click
 
-from rlterm.cli import experiments, interactive, sessions, sweeps, training
+from rlterm.cli import experiments, interactive, run, sessions, sweeps, training
 from rlterm.cli.common import Rlterm, print_notices, warn
 from rlterm.core.errors import Error
 
@@ -22,6 +22,7 @@ for _command in (
     interactive.app,
     interactive.repl,
     training.train,
+    run.run,
     sessions.eval_,
     sessions.ls,
     sessions.stop,

@@ -1,0 +1,241 @@
+"""The mistakes of hand-written loops: the evidence that is gathered while a script runs, and what it shows."""
+
+import ast
+import re
+from collections.abc import Iterator, Mapping, Sequence
+from dataclasses import dataclass, field
+from types import FrameType
+from typing import Any
+
+import numpy as np
+
+from rlterm.agents.own.names import EPSILON, PARAMETERS
+from rlterm.agents.own.tables import is_module, numbers_of
+from rlterm.agents.parts import Finding
+from rlterm.agents.script import source
+from rlterm.agents.script.learned import TARGET, Learned, numbers_in
+from rlterm.agents.script.streams import Loop, Stream
+from rlterm.agents.script.variables import has_role
+from rlterm.core.arrays import Array
+from rlterm.core.words import number, plural
+
+EXPLORATION = rf"(\w+_)?{EPSILON}(_(now|t|threshold|current))?"
+LOSS = r"(\w+_)?loss"
+_DELAYS = r"\w*(start|warm|batch|n_steps|num_steps|horizon|rollout|every|freq|interval|period|update|sync|min_)\w*"
+_COPYING = r"load_state_dict|copy_\(|lerp_?\(|polyak|\.data\s*=|mul_\(|deepcopy"
+_LEAST_STEPS, _LEAST_EPISODES, _STALE_STEPS = 200, 100, 100
+Samples = Mapping[str, Sequence[tuple[int, float]]]
+
+
+def suspects(frames: Sequence[FrameType]) -> list[str]:
+    """The variables for the present state that the action comes from, unless the text shows that they are advanced."""
+    if not frames:
+        return []
+    file, line = frames[0].f_code.co_filename, frames[0].f_lineno
+    nodes = source.nodes(source.text_of(file))
+    start = source.loop_around(file, line)
+    body = [each for node in nodes if isinstance(node, ast.stmt) and node.lineno == start for each in ast.walk(node)]
+    steps = [
+        node for node in _assignments(body) if node.lineno <= line <= (node.end_lineno or 0) and _calls(node, "step")
+    ]
+    if not steps:
+        return []
+    feeding, count = _names(steps[0].value), 0
+    while len(feeding) > count:
+        count = len(feeding)
+        for node in _assignments(body):
+            if node not in steps and feeding & _bound(node):
+                feeding |= _names(node.value)
+    if feeding & _bound(steps[0], first_only=True):
+        return []
+    from_reset = {name for node in _assignments(nodes) if _calls(node, "reset") for name in _bound(node, True)}
+    return sorted(name for name in feeding if name in from_reset or has_role(name, PARAMETERS["state"]))
+
+
+def _assignments(nodes: Sequence[ast.AST]) -> list[ast.Assign]:
+    return [node for node in nodes if isinstance(node, ast.Assign)]
+
+
+def _calls(node: ast.Assign, method: str) -> bool:
+    return any(isinstance(each, ast.Attribute) and each.attr == method for each in ast.walk(node.value))
+
+
+def _names(node: ast.AST) -> set[str]:
+    return {each.id for each in ast.walk(node) if isinstance(each, ast.Name)}
+
+
+def _bound(node: ast.Assign, first_only: bool = False) -> set[str]:
+    targets = [
+        each for target in node.targets for each in getattr(target, "elts", [target])[: 1 if first_only else None]
+    ]
+    return {each.id for each in targets if isinstance(each, ast.Name)}
+
+
+@dataclass
+class StateProbe:
+    """Whether the variables that hold the present state follow the env's, within an episode."""
+
+    names: list[str] = field(default_factory=list)
+    stale: int = 0  # steps at which the observation was new and none of them was
+    moved: bool = False
+    _last: tuple[Any, ...] = ()
+
+    @property
+    def decided(self) -> bool:
+        return not self.names or self.moved or self.stale >= _STALE_STEPS
+
+    def note(self, steps: int, stream: Stream, variables: Mapping[str, Any]) -> None:
+        held, seen = [_as_bytes(variables.get(name)) for name in self.names], _as_bytes(stream.observation)
+        if self._last[:2] == (stream, steps - stream.width) and np.all(stream.t) and seen != self._last[2]:
+            self.stale, self.moved = self.stale + 1, held != self._last[3]
+        self._last = stream, steps, seen, held
+
+
+def _as_bytes(value: Any) -> object:
+    return repr(value) if (array := numbers_of(value)) is None else array.tobytes()
+
+
+@dataclass
+class Evidence:
+    first: dict[str, tuple[int, int]] = field(default_factory=dict)  # the step and fingerprint at first sight
+    changed: dict[str, int] = field(default_factory=dict)  # the step by which each had changed
+    masked: set[str] = field(default_factory=set)  # those that held NaN or infinity from the start
+    probes: dict[Loop, StateProbe] = field(default_factory=dict)
+    files: set[str] = field(default_factory=set)
+
+    def note(self, steps: int, learned: Learned, fingerprints: Mapping[str, int]) -> None:
+        for name, fingerprint in fingerprints.items():
+            if name not in self.first:
+                self.first[name] = steps, fingerprint
+                self.masked |= {name} if _wrong_numbers(learned.things[name]) else set()
+            elif fingerprint != self.first[name][1]:
+                self.changed.setdefault(name, steps)
+
+
+def _wrong_numbers(thing: Any) -> int:
+    return sum(np.count_nonzero(~np.isfinite(array)) for array in numbers_in(thing))
+
+
+@dataclass(frozen=True)
+class Case:
+    """A script as it stands."""
+
+    evidence: Evidence
+    learned: Learned
+    samples: Samples
+    loops: Sequence[Loop]
+    training: Sequence[Loop]
+    returns: Array
+    steps: int
+    ended: bool
+
+    def findings(self) -> list[Finding]:
+        checks = self._overrun, self._stale_state, self._non_finite, self._frozen, self._unsynced, self._exploring
+        return [finding for check in checks for finding in check()]
+
+    @property
+    def _nodes(self) -> list[ast.AST]:
+        return [node for file in self.evidence.files for node in source.nodes(source.text_of(file))]
+
+    @property
+    def patience(self) -> float:
+        """Steps within which anything that the script does now and then would have happened, going by its numbers."""
+        tests = [node for node in self._nodes if isinstance(node, ast.Compare)]
+        written = [each.value for test in tests for each in ast.walk(test) if isinstance(each, ast.Constant)]
+        named = [values[-1][1] for name, values in self.samples.items() if values and has_role(name, _DELAYS)]
+        longest = max(each for each in (500, *written, *named) if isinstance(each, int | float) and each < np.inf)
+        return 2.0 * max(longest, self.steps / max(len(self.returns), 1))
+
+    def _is_overdue(self, since: int = 0) -> bool:
+        return self.steps - since >= (_LEAST_STEPS if self.ended else self.patience)
+
+    def _overrun(self) -> Iterator[Finding]:
+        for loop in [loop for loop in self.loops if loop.overruns][:1]:
+            evidence = (
+                f"{plural(loop.overruns, 'step')} came after terminated or truncated, with no reset, at {loop.line}"
+            )
+            yield Finding("The script steps on after an episode's end.", evidence, "reset once terminated or truncated")
+
+    def _stale_state(self) -> Iterator[Finding]:
+        for loop in self.training if self.learned.things else ():
+            probe = self.evidence.probes.get(loop, StateProbe())
+            if not probe.moved and probe.stale >= (_STALE_STEPS // 5 if self.ended else _STALE_STEPS):
+                names = " and ".join(probe.names)
+                evidence = f"In {probe.stale} steps the env gave a new observation and {names} stayed as it was."
+                fix = f"set {probe.names[0]} to the new observation after the step at {loop.line.partition('  ')[0]}"
+                yield Finding("The state is never advanced.", evidence, fix)
+
+    def _non_finite(self) -> Iterator[Finding]:
+        counts = {n: _wrong_numbers(thing) for n, thing in self.learned.things.items() if n not in self.evidence.masked}
+        told = [f"{name} holds {plural(count, 'such number')}" for name, count in counts.items() if count]
+        for name, values in self.samples.items():
+            if has_role(name, rf"{LOSS}|reward|td_error|delta") and values and not np.isfinite(values[-1][1]):
+                told += [f"{name} is {values[-1][1]}"] * bool(np.isfinite(values[0][1]) or np.isnan(values[-1][1]))
+        if told:
+            fix = "a smaller step size, and look for a division by 0 or the log of 0"
+            yield Finding("There are non-finite values: NaN or infinity.", f"{'; '.join(told[:3])}.", fix)
+
+    def _frozen(self) -> Iterator[Finding]:
+        evidence, learned = self.evidence, self.learned
+        names = [name for name in learned.things if name in evidence.first]
+        if not names or evidence.changed:
+            return
+        graded = [n for n, module in learned.modules.items() if any(p.grad is not None for p in module.parameters())]
+        overdue = self._is_overdue(min(evidence.first[name][0] for name in names))
+        told = f"{' and '.join(graded or names)} stood still for {plural(self.steps, 'step')}"
+        if graded and self.steps >= _LEAST_STEPS:
+            fix = "call the optimizer's step, and check that it was given this network's parameters"
+            yield Finding("The weights never change.", f"{told}, though gradients were computed.", fix)
+        elif overdue and learned.modules:
+            yield Finding("The weights never change.", f"{told}.", "call backward and then the optimizer's step")
+        elif overdue and np.count_nonzero(self.returns) >= 3:
+            fix = "store the update in the table, and check that the step size is not 0"
+            yield Finding("The table's weights never change.", f"{told}, though there were rewards.", fix)
+        elif overdue and len(self.returns) >= 100:
+            told = f"{told}, and {plural(len(self.returns), 'episode')} earned next to nothing."
+            yield Finding("No reward seen yet, so there is nothing to learn from.", told, "more exploration")
+
+    def _unsynced(self) -> Iterator[Finding]:
+        evidence, modules = self.evidence, self.learned.modules
+        if any(re.search("predictor|rnd", name.lower()) for name in modules):  # whose target is meant to stay
+            return
+        for target in [name for name in modules if name in evidence.first and name not in evidence.changed]:
+            for online in [name for name in modules if name in evidence.changed]:
+                is_copy = evidence.first[online][1] == evidence.first[target][1] or has_role(target, TARGET)
+                since = evidence.changed[online]
+                overdue = self._is_overdue(since) and (self.ended or len(self.returns) >= _LEAST_EPISODES)
+                overdue |= self.steps > since + _LEAST_STEPS and not self._may_copy_later()
+                if is_copy and overdue and _shapes(modules[online]) == _shapes(modules[target]):
+                    told = f"{online} has been learning since step {since:,}, and {target} has never changed."
+                    fix = f"{target}.load_state_dict({online}.state_dict()) every few hundred steps"
+                    yield Finding("The target network is never synced.", told, fix)
+                    return
+
+    def _may_copy_later(self) -> bool:
+        """Whether the script has a way to copy weights, beside the one that made the target."""
+        blocks = [node for node in self._nodes if isinstance(node, ast.For | ast.While | ast.FunctionDef)]
+        repeated = [node for node in blocks if getattr(node, "name", "") not in ("main", "__init__")]
+        is_librarys = any(".policy." in name for name in self.learned.modules)
+        return is_librarys or any(re.search(_COPYING, ast.unparse(node)) for node in repeated)
+
+    def _exploring(self) -> Iterator[Finding]:
+        chances = {
+            name: [value for _, value in values]
+            for name, values in self.samples.items()
+            if has_role(name, r"\w*(eps|explor)\w*") and values and all(0 <= value <= 1 for _, value in values)
+        }
+        fallen = any(min(values) < values[0] * (0.9 if self.ended else 1) for values in chances.values())
+        high = [name for name, values in chances.items() if has_role(name, EPSILON) and min(values) >= 0.5]
+        if high and not fallen and self._is_overdue() and len(self.returns) >= 20 and not self._has_improved():
+            values = chances[high[0]]
+            told = f"{high[0]} began at {number(values[0])}, and is {number(values[-1])} after {self.steps:,} steps."
+            yield Finding("Exploration never falls.", told, f"lower {high[0]} a little after each episode")
+
+    def _has_improved(self) -> bool:
+        """Far beyond chance. Then the actions are not random, whatever a variable says."""
+        early, *_, late = np.array_split(self.returns, 4)
+        return bool(late.mean() - early.mean() > 2 * self.returns.std() > 0)
+
+
+def _shapes(module: Any) -> list[Any]:
+    return [each.shape for each in module.parameters()] if is_module(module) else []
