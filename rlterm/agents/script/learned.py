@@ -53,8 +53,10 @@ class Learned:
     def suit(self, task: Task) -> None:
         self.task, self.shape = task, table_shape(task, RAW)
         if self.shape and len(self.shape.sizes) > 1:  # a script may number such states by itself
-            by_parts = self.shape.index
-            self.shape = self.shape._replace(index=lambda s: by_parts(s) if isinstance(s, tuple) else operator.index(s))
+            by_parts = self.shape.number
+            self.shape = self.shape._replace(
+                number=lambda s: by_parts(s) if isinstance(s, tuple) else operator.index(s)
+            )
 
     @property
     def things(self) -> dict[str, Any]:
