@@ -8,6 +8,7 @@ import torch
 from torch import Tensor, nn
 
 from rlterm.core.arrays import Array
+from rlterm.core.errors import Error
 from rlterm.networks.modules import computing
 
 
@@ -98,4 +99,6 @@ def saliency(module: nn.Module, inputs: Array) -> Array:
     with computing(), torch.enable_grad():
         seen = _tensor(module, inputs[None].astype(float)).requires_grad_()
         outputs = _first(module(seen)).flatten()
+        if not outputs.requires_grad:
+            raise Error("the network's first output has no gradient: it may be an action that was drawn.")
         return _array(torch.autograd.grad(outputs.max() - outputs.mean() * (len(outputs) > 1), seen)[0][0])

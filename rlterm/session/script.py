@@ -117,7 +117,7 @@ class Script(Session):
         ]
 
     def why(self) -> Record:
-        return self.records(self.agent.copy_at_breakpoint + 1)[-1] if self.steps else super().why()
+        return self.records(self.agent.copy_at_breakpoint + 1)[-1] if self.at_breakpoint else super().why()
 
     def require_sound(self) -> None:
         if not self.agent.alive:

@@ -6,6 +6,7 @@ import shlex
 from abc import abstractmethod
 from collections.abc import Mapping, Sequence
 from dataclasses import asdict, dataclass
+from functools import partial
 from pathlib import Path
 from typing import Any, NamedTuple
 
@@ -51,7 +52,7 @@ class Witnessed(NamedTuple):
     """A step before and after which the script's tables and weights were compared."""
 
     line: str
-    findings: Findings
+    findings: Findings = Findings([], [])
     values: Array | None = None  # of the actions, before
 
 
@@ -63,7 +64,7 @@ class ScriptAgent(Agent):
     recording: ScriptRecording
     variables: Mapping[str, Any]
     copy_at_breakpoint = 0
-    has_table = False  # whether `q` is laid out by the task's states
+    _reviewed: Array | None = None
 
     def __init__(self, task: ScriptTask, argv: Sequence[str]) -> None:
         self.task, self.settings, self.seed, self.argv = task, ScriptSettings(), 0, list(argv)
@@ -114,12 +115,12 @@ class ScriptAgent(Agent):
     @abstractmethod
     def here(self) -> int: ...
 
-    def _tables(self) -> Tables:
-        values: Any = self.values()
-        is_q = values.ndim == 2
-        return Tables(
-            here=self.here(), q=values if is_q else None, own_v=None if is_q else values, gamma=self.learned.gamma
-        )
+    def _tables(self, task: ScriptTask, reviewed: Array) -> Tables:
+        """The script may have moved on to another env or layout since the table was reviewed."""
+        values = self.values() if task is self.task else None
+        values, here = (reviewed, 0) if values is None else (values, self.here())
+        q, v = (values, None) if values.ndim == 2 else (None, values)
+        return Tables(here=here, q=q, own_v=v, gamma=self.learned.gamma)
 
     def action_values(self) -> Array | None:
         values = self.values()
@@ -160,7 +161,7 @@ class ScriptAgent(Agent):
             scene=self.scene,
             action_values=self.action_values,
             action_title="Q(s,·)" if self.has_table or not self.learned.net_name else f"{self.learned.net_name}(s)",
-            tables=self._tables if self.has_table else None,
+            tables=None if self._reviewed is None else partial(self._tables, self.task, self._reviewed),
             network=self.network() if self.learned.net_name else None,
             others=[self],
             curves=self.curves(),
@@ -173,7 +174,12 @@ class ScriptAgent(Agent):
         )
 
     def review_table(self) -> None:
-        self.has_table = self.values() is not None
+        self._reviewed = self.values()
+
+    @property
+    def has_table(self) -> bool:
+        """Whether `q` is laid out by the task's states."""
+        return self._reviewed is not None
 
     def _parameters(self) -> State:
         arrays = {name: tables.numbers_of(table) for name, table in self.learned.tables.items()}
@@ -207,8 +213,8 @@ class ScriptAgent(Agent):
         more = [f"and {len(entries) - _LISTED:,} more"] * (len(entries) > _LISTED)
         moved = [f"Moved {', '.join([*entries[:_LISTED], *more])}."] * bool(entries)
         if not any(not each.startswith("Also") for each in (*moved, *others)):
-            things = " and ".join(self.learned.things)
-            moved = [f"{things} did not change." if things else "rlterm has found no table or torch module."]
+            things = ", ".join(self.learned.things)
+            moved = [f"No change in {things}." if things else "rlterm has found no table or torch module."]
         return Explanation(seen.line, told, notes=moved + others)
 
     # Saving

@@ -36,7 +36,7 @@ class Breakpoints:
     """One that reads the transition is tested as `step` returns. The others are tested where the script can wait."""
 
     def __init__(self, texts: Sequence[str], task: Task, variables: Variables, in_script: Collection[str]) -> None:
-        self._texts, self._task, self._variables = texts, task, variables
+        self.texts, self._task, self._variables = texts, task, variables
         actions = {} if task.continuous else {name: a for a, name in enumerate(task.actions) if name.isidentifier()}
         self._constants = {name: action for name, action in actions.items() if name not in in_script}
         self._ours = _TRANSITION | ({*_COUNTS, *task.variables} - set(in_script))
@@ -46,7 +46,7 @@ class Breakpoints:
         self._needs_variables = any(names[i] & set(in_script) - self._ours for i in self.on_transition)
 
     def first_after(self, steps: int, made: Round, look: Callable[[], None]) -> tuple[int, int]:
-        """The number of the first that holds for this round, or -1, and the copy. `look` makes the variables readable."""
+        """The first that holds for this round, or -1, and for which copy. `look` makes the variables readable."""
         if self._needs_variables:
             look()
         for copy, each in enumerate(made.stream.transitions(made)):
@@ -68,11 +68,11 @@ class Breakpoints:
     def _first(self, numbers: Sequence[int], ours: Mapping[str, Any]) -> int:
         for number in numbers:
             try:
-                if np.any(eval(compiled(self._texts[number]), {"np": np}, ChainMap(ours, self._variables))):  # type: ignore[arg-type]
+                if np.any(eval(compiled(self.texts[number]), {"np": np}, ChainMap(ours, self._variables))):  # type: ignore[arg-type]
                     return number
             except (NameError, TypeError, IndexError):  # a variable that is not there yet, or is still None or empty
                 continue
             except Exception as error:
-                print(f"The breakpoint {self._texts[number]} raised {error!r}.")
+                print(f"The breakpoint {self.texts[number]} raised {error!r}.")
                 return number
         return -1

@@ -4,17 +4,17 @@ import ast
 import re
 from collections.abc import Iterator, Mapping, Sequence
 from dataclasses import dataclass, field
-from types import FrameType
 from typing import Any
 
 import numpy as np
 
-from rlterm.agents.own.names import EPSILON, PARAMETERS
-from rlterm.agents.own.tables import is_module, numbers_of
+from rlterm.agents.own.names import EPSILON
+from rlterm.agents.own.tables import is_module
 from rlterm.agents.parts import Finding
 from rlterm.agents.script import source
 from rlterm.agents.script.learned import TARGET, Learned, numbers_in
-from rlterm.agents.script.streams import Loop, Stream
+from rlterm.agents.script.stale_state import STALE_STEPS, StateProbe
+from rlterm.agents.script.streams import Loop
 from rlterm.agents.script.variables import has_role
 from rlterm.core.arrays import Array
 from rlterm.core.words import number, plural
@@ -22,77 +22,10 @@ from rlterm.core.words import number, plural
 EXPLORATION = rf"(\w+_)?{EPSILON}(_(now|t|threshold|current))?"
 LOSS = r"(\w+_)?loss"
 _DELAYS = r"\w*(start|warm|batch|n_steps|num_steps|horizon|rollout|every|freq|interval|period|update|sync|min_)\w*"
+_SYNC_INTERVALS = r"\w*(target\w*(update|freq|interval|period|every)|sync)\w*"
 _COPYING = r"load_state_dict|copy_\(|lerp_?\(|polyak|\.data\s*=|mul_\(|deepcopy"
-_LEAST_STEPS, _LEAST_EPISODES, _STALE_STEPS = 200, 100, 100
+_LEAST_STEPS, _LEAST_EPISODES = 200, 100
 Samples = Mapping[str, Sequence[tuple[int, float]]]
-
-
-def suspects(frames: Sequence[FrameType]) -> list[str]:
-    """The variables for the present state that the action comes from, unless the text shows that they are advanced."""
-    if not frames:
-        return []
-    file, line = frames[0].f_code.co_filename, frames[0].f_lineno
-    nodes = source.nodes(source.text_of(file))
-    start = source.loop_around(file, line)
-    body = [each for node in nodes if isinstance(node, ast.stmt) and node.lineno == start for each in ast.walk(node)]
-    steps = [
-        node for node in _assignments(body) if node.lineno <= line <= (node.end_lineno or 0) and _calls(node, "step")
-    ]
-    if not steps:
-        return []
-    feeding, count = _names(steps[0].value), 0
-    while len(feeding) > count:
-        count = len(feeding)
-        for node in _assignments(body):
-            if node not in steps and feeding & _bound(node):
-                feeding |= _names(node.value)
-    if feeding & _bound(steps[0], first_only=True):
-        return []
-    from_reset = {name for node in _assignments(nodes) if _calls(node, "reset") for name in _bound(node, True)}
-    return sorted(name for name in feeding if name in from_reset or has_role(name, PARAMETERS["state"]))
-
-
-def _assignments(nodes: Sequence[ast.AST]) -> list[ast.Assign]:
-    return [node for node in nodes if isinstance(node, ast.Assign)]
-
-
-def _calls(node: ast.Assign, method: str) -> bool:
-    return any(isinstance(each, ast.Attribute) and each.attr == method for each in ast.walk(node.value))
-
-
-def _names(node: ast.AST) -> set[str]:
-    return {each.id for each in ast.walk(node) if isinstance(each, ast.Name)}
-
-
-def _bound(node: ast.Assign, first_only: bool = False) -> set[str]:
-    targets = [
-        each for target in node.targets for each in getattr(target, "elts", [target])[: 1 if first_only else None]
-    ]
-    return {each.id for each in targets if isinstance(each, ast.Name)}
-
-
-@dataclass
-class StateProbe:
-    """Whether the variables that hold the present state follow the env's, within an episode."""
-
-    names: list[str] = field(default_factory=list)
-    stale: int = 0  # steps at which the observation was new and none of them was
-    moved: bool = False
-    _last: tuple[Any, ...] = ()
-
-    @property
-    def decided(self) -> bool:
-        return not self.names or self.moved or self.stale >= _STALE_STEPS
-
-    def note(self, steps: int, stream: Stream, variables: Mapping[str, Any]) -> None:
-        held, seen = [_as_bytes(variables.get(name)) for name in self.names], _as_bytes(stream.observation)
-        if self._last[:2] == (stream, steps - stream.width) and np.all(stream.t) and seen != self._last[2]:
-            self.stale, self.moved = self.stale + 1, held != self._last[3]
-        self._last = stream, steps, seen, held
-
-
-def _as_bytes(value: Any) -> object:
-    return repr(value) if (array := numbers_of(value)) is None else array.tobytes()
 
 
 @dataclass
@@ -142,9 +75,15 @@ class Case:
         """Steps within which anything that the script does now and then would have happened, going by its numbers."""
         tests = [node for node in self._nodes if isinstance(node, ast.Compare)]
         written = [each.value for test in tests for each in ast.walk(test) if isinstance(each, ast.Constant)]
-        named = [values[-1][1] for name, values in self.samples.items() if values and has_role(name, _DELAYS)]
-        longest = max(each for each in (500, *written, *named) if isinstance(each, int | float) and each < np.inf)
+        longest = max(
+            each for each in (500, *written, self._longest(_DELAYS)) if isinstance(each, int | float) and each < np.inf
+        )
         return 2.0 * max(longest, self.steps / max(len(self.returns), 1))
+
+    def _longest(self, role: str) -> float:
+        return max(
+            (values[-1][1] for name, values in self.samples.items() if values and has_role(name, role)), default=0
+        )
 
     def _is_overdue(self, since: int = 0) -> bool:
         return self.steps - since >= (_LEAST_STEPS if self.ended else self.patience)
@@ -159,7 +98,7 @@ class Case:
     def _stale_state(self) -> Iterator[Finding]:
         for loop in self.training if self.learned.things else ():
             probe = self.evidence.probes.get(loop, StateProbe())
-            if not probe.moved and probe.stale >= (_STALE_STEPS // 5 if self.ended else _STALE_STEPS):
+            if not probe.moved and probe.stale >= (STALE_STEPS // 5 if self.ended else STALE_STEPS):
                 names = " and ".join(probe.names)
                 evidence = f"In {probe.stale} steps the env gave a new observation and {names} stayed as it was."
                 fix = f"set {probe.names[0]} to the new observation after the step at {loop.line.partition('  ')[0]}"
@@ -204,6 +143,7 @@ class Case:
                 is_copy = evidence.first[online][1] == evidence.first[target][1] or has_role(target, TARGET)
                 since = evidence.changed[online]
                 overdue = self._is_overdue(since) and (self.ended or len(self.returns) >= _LEAST_EPISODES)
+                overdue &= self.steps - since > 2 * self._longest(_SYNC_INTERVALS)
                 overdue |= self.steps > since + _LEAST_STEPS and not self._may_copy_later()
                 if is_copy and overdue and _shapes(modules[online]) == _shapes(modules[target]):
                     told = f"{online} has been learning since step {since:,}, and {target} has never changed."

@@ -53,10 +53,14 @@ class Player:
     @cached_property
     def _actor(self) -> tuple[Any, Feed] | None:
         """The module, or a child of it, that gives a number for each action."""
-        if self._is_sb3 and hasattr(self.module, "action_dist"):  # its output is a draw
-            return None
-        children = [child for name, child in self.module.named_children() if has_role(name, _ACTOR)]
-        for module in (self.module, *children):
+        whole = self.module
+        candidates = [whole, *(child for name, child in whole.named_children() if has_role(name, _ACTOR))]
+        if self._is_sb3 and hasattr(whole, "action_dist"):  # its own output is a draw
+            from torch.nn import Sequential
+
+            path = ("pi_features_extractor", "mlp_extractor.policy_net", "action_net")
+            candidates = [Sequential(*map(whole.get_submodule, path))] if hasattr(whole, "action_net") else []
+        for module in candidates:
             if (tried := self._try(module)) and tried[1].size == len(self._task.actions):
                 return module, tried[0]
         return None

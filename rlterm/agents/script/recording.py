@@ -17,7 +17,7 @@ from rlterm.envs.task import Task
 # A row for each copy of a vector env, with the first copy's last. `known` is 0 where a step could not be read.
 LAYOUT = Layout(columns=("copy", "loop", "known"))
 TEST_RETURN = "test return"
-_UNREADABLE = (Error, LookupError, TypeError, ValueError)
+UNREADABLE = (Error, LookupError, TypeError, ValueError)
 
 
 def columns_of(task: Task, made: Round) -> dict[str, Any]:
@@ -26,7 +26,11 @@ def columns_of(task: Task, made: Round) -> dict[str, Any]:
         name: getattr(made, name) for name in ("reward", "terminated", "truncated", "t", "episode_return", "episode")
     }
     row |= {"loop": made.loop.number, "known": 0}
-    with contextlib.suppress(*_UNREADABLE):
+    with contextlib.suppress(*UNREADABLE):
+        if (
+            own := made.stream.task or task
+        ).observation_space.shape != task.observation_space.shape or own.states != task.states:
+            return row
         action = action_as_held(task, made.action)
         if task.continuous:
             row |= {"action": action[0], **{f"action[{i}]": value for i, value in enumerate(action[:32])}}
@@ -42,6 +46,15 @@ def columns_of(task: Task, made: Round) -> dict[str, Any]:
 
 class ScriptRecording(Recording):
     def __init__(self, task: Task) -> None:
+        self._lay_out(task)
+
+    def suit(self, task: Task) -> None:
+        """Begin anew with this task's columns. The logs and samples fill the curves again."""
+        last_episode = self.tape.stop.episodes
+        self._lay_out(task)
+        self.resume(last_episode)
+
+    def _lay_out(self, task: Task) -> None:
         super().__init__(LAYOUT, 0 if task.states else len(task.variables), task.actions.size)
         self._task, self._places = task, {name: place for place, name in enumerate(self.columns)}
         self._rounds: Sequence[tuple[Any, ...]] = ()
