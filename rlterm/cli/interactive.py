@@ -55,7 +55,9 @@ def open_app(connection: socket.socket, first_line: str) -> int:
         raise error
     terminal.show(playground.last_words)
     if (status := playground.status) and Path(status["path"]).exists() and not playground.last_words:
-        print(f"{status['name']} {'trains on' if status['status'] == 'training' else 'is saved'}.", end=" ")
+        waits = f"keeps its script waiting, until `rlterm stop {shlex.quote(status['name'])}`"
+        fate = "trains on" if status["status"] == "training" else waits if status.get("stays") else "is saved"
+        print(f"{status['name']} {fate}.", end=" ")
         print(
             f"To return: rlterm {shlex.quote(status['name'] if status['name'] in places.saved() else status['path'])}"
         )

@@ -19,10 +19,10 @@ from rlterm.link.launch import launch
 def run(script: str, args: tuple[str, ...], session: str | None, in_repl: bool) -> int:
     """Debug your own training script or notebook, unchanged.
 
-    It waits at its first env step. All that follows SCRIPT is the script's own.
+    It waits at its first env step. All that follows SCRIPT is the script's own. `rlterm run example` shows one.
     Without a terminal, commands are read from standard input, and if there are none the script runs to its end.
     """
-    if not Path(script).is_file():
+    if script != "example" and not Path(script).is_file():
         raise Error(f"there is no file {script}.")
     line = shlex.join(["run", *[f"name={session}"] * (session is not None), script, *args])
     if sys.stdin.isatty() and sys.stdout.isatty() and not in_repl:

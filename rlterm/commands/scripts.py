@@ -16,7 +16,7 @@ def run(viewer: Viewer, script: str, *args: str) -> Shown:
     """Debug your own script or notebook, unchanged.
 
     It waits at its first env step. `step` shows each transition and what it changed, and `train` runs it to its end.
-    `run name=mine SCRIPT` names the session.
+    `run name=mine SCRIPT` names the session, and `run example` runs one that comes with rlterm.
     """
     workspace, words, name = viewer.workspace, [str(script), *map(str, args)], None
     if args and words[0].startswith("name="):

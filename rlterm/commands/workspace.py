@@ -59,6 +59,7 @@ class Workspace:
         session, job = self.current, self.job
         names = {"name": self.path.stem, "path": str(self.path), "env": session.task.name, "algo": session.algo}
         counts = {"steps": session.steps, "episodes": session.episodes, "seconds": session.seconds}
+        counts |= {"stays": True} if session.is_irreplaceable else {}
         return {**names, **counts, "status": "training" if job else "idle", "share": job.share if job else 1.0}
 
     # Which session

@@ -60,6 +60,7 @@ def world(agent: Agent) -> Figure:
     task, scene = agent.task.current(parts.world), parts.scene()
     if not (parts.acts and len(steps) and parts.until_move == 1 and agent.layout.unit == "step"):
         return named(scene, task, parts.tables().here) if parts.tables else scene
+    steps = steps[steps["copy"] == 0] if "copy" in (steps.dtype.names or ()) else steps  # of a vector env
     last = steps[-1]
     ended = last.terminated or last.truncated
     if task.states > 1:

@@ -65,7 +65,7 @@ class Script(Session):
 
     @property
     def is_irreplaceable(self) -> bool:
-        return isinstance(self.agent, LiveScript) and (self.agent.alive or self.agent.failed)
+        return isinstance(self.agent, LiveScript) and self.agent.is_irreplaceable
 
     @property
     def q(self) -> Any:

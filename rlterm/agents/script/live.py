@@ -4,7 +4,6 @@ import contextlib
 import itertools
 import sys
 from collections.abc import Mapping, Sequence
-from pathlib import Path
 from typing import Any
 
 import numpy as np
@@ -40,7 +39,7 @@ class LiveScript(ScriptAgent):
 
     def __init__(self, file: str, args: Sequence[str]) -> None:
         super().__init__(ScriptTask(NO_ENV), [file, *args])
-        code = source.load(Path(file).expanduser().resolve())
+        code = source.load(file)
         self._tracker = Tracker(self._before_step, self._on_start)
         self._program = Program(code, self.argv, self._tracker)
         self.variables = Variables(self._program.module)
@@ -63,8 +62,9 @@ class LiveScript(ScriptAgent):
         return self._tracker.loop is not None
 
     @property
-    def failed(self) -> bool:
-        return bool(self._failure)
+    def is_irreplaceable(self) -> bool:
+        """Whether it is waiting, or has left its variables behind an error."""
+        return (self.alive or bool(self._failure)) and self._program.source.path != source.EXAMPLE
 
     def halted(self) -> str:
         return self._ending

@@ -12,6 +12,7 @@ from typing import NamedTuple
 from rlterm.core.errors import Error, UserCodeError
 from rlterm.core.usercode import read_source, user_traceback
 
+EXAMPLE = Path(__file__).with_name("example.py")
 _WRAPPING_MAGICS = ("time", "timeit", "capture", "prun")  # these only measure or hide the code that they are given
 _HARMLESS_MAGICS = ("matplotlib", "load_ext", "reload_ext", "autoreload", "config")
 
@@ -22,7 +23,8 @@ class Source(NamedTuple):
     skipped: list[str]  # a notebook's lines that are not Python
 
 
-def load(path: Path) -> Source:
+def load(file: str) -> Source:
+    path = EXAMPLE if file == "example" and not Path(file).is_file() else Path(file).expanduser().resolve()
     if not path.is_file():
         raise Error(f"there is no file {path}.")
     text, skipped = read_source(path), list[str]()

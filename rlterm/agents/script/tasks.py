@@ -158,6 +158,7 @@ class ScriptTask(Task):
                 self.actions = self.known.actions
             if self._sees_as_known():
                 self.variables, self.describe = self.known.variables, self.known.describe  # type: ignore[method-assign]
+                self.meaning, self.axis = self.known.meaning, self.known.axis  # type: ignore[method-assign]
                 self.grid, self.grids = self.known.grid, self.known.grids  # type: ignore[method-assign]
                 self.bounds = self.known.bounds if self.variables else (np.zeros(0), np.zeros(0))
 
