@@ -33,7 +33,7 @@ class Script(Session):
     """Runs a .py or .ipynb file in this process, up to its first env step. `train()` runs it to its end."""
 
     agent: ScriptAgent
-    slice_seconds = 0.025  # each wait costs the script a look at its variables
+    slice_seconds = 0.04  # each wait costs the script a look at its variables
     failure = ""  # the traceback of a script that did not get as far as a step
 
     def __init__(self, file: str | os.PathLike[str], *args: object) -> None:
@@ -103,6 +103,15 @@ class Script(Session):
         return View(Chart([agent.recording.curve(expression)], panels.marks(self), title=expression))
 
     # What differs from other runs
+
+    def advance(self, steps: int, action: Any = None, by_hand: bool = False, episodes: int | None = None) -> str:
+        if isinstance(self.agent, LiveScript):
+            self.agent.stops_at = self.steps + steps
+        return super().advance(steps, action, by_hand, episodes)
+
+    def expect_edits(self) -> None:
+        self.agent.review_step()
+        super().expect_edits()
 
     def on_resuming(self) -> str:
         return self.agent.where()

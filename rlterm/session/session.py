@@ -71,7 +71,7 @@ class Session(Run):
         training = Training(self, steps, seconds, episodes)
         try:
             while not training.done:
-                training.run(_SLICE_SECONDS)
+                training.run(max(_SLICE_SECONDS, self.slice_seconds))
         finally:
             self.expect_edits()
         return training

@@ -173,6 +173,9 @@ class ScriptAgent(Agent):
             by_user=True,
         )
 
+    def review_step(self) -> None:
+        pass
+
     def review_table(self) -> None:
         self._reviewed = self.values()
 
@@ -220,6 +223,7 @@ class ScriptAgent(Agent):
     # Saving
 
     def state(self) -> State:
+        self.review_step()
         learned, arrays, kept = self.learned, State(), dict[str, Any]()
         for place, (name, table) in enumerate(learned.tables.items()):
             if (entries := tables.entries(table)) is not None:

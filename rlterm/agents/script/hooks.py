@@ -38,8 +38,6 @@ _users: set[object] = set()
 
 
 def _hook_step(original: Method) -> Method:
-    """For the usual signature, which is called much faster than a general one."""
-
     def step(self: Any, action: Any) -> Any:
         if (tracker := GATE.tracker) is not None:
             return tracker.step(original, self, action)
@@ -62,9 +60,21 @@ def _hook_any_step(original: Method) -> Method:
 
 
 def _hook_reset(original: Method) -> Method:
+    def reset(self: Any, *, seed: Any = None, options: Any = None) -> Any:
+        if (tracker := GATE.tracker) is not None:
+            return tracker.reset(original, self, seed, options)
+        if self is not GATE.core:
+            return original(self, seed=seed, options=options)
+        GATE.core_observation = result = original(self, seed=seed, options=options)
+        return result
+
+    return reset
+
+
+def _hook_any_reset(original: Method) -> Method:
     def reset(self: Any, *args: Any, **kwargs: Any) -> Any:
         if (tracker := GATE.tracker) is not None:
-            return tracker.reset(original, self, args, kwargs)
+            return tracker.reset(lambda env, **_: original(env, *args, **kwargs), self, None, kwargs.get("options"))
         result = original(self, *args, **kwargs)
         if self is GATE.core:
             GATE.core_observation = result
@@ -73,16 +83,25 @@ def _hook_reset(original: Method) -> Method:
     return reset
 
 
+# A function with its parameters spelt out is called several times faster than one that takes any.
+_USUAL = {"step": _hook_step, "reset": _hook_reset}
+_GENERAL = {"step": _hook_any_step, "reset": _hook_any_reset}
+
+
+def _parameters(function: Method) -> list[Any]:
+    parameters = inspect.signature(function, follow_wrapped=False).parameters
+    return [(each.name, each.kind, id(each.default)) for each in parameters.values()][1:]
+
+
 def _hook_class(cls: type) -> None:
     for name in ("step", "reset"):
         original = inspect.getattr_static(cls, name, None)
         if inspect.isfunction(original) and original.__code__.co_filename != __file__:
-            code = original.__code__
-            usual = code.co_varnames[1 : code.co_argcount + code.co_kwonlyargcount] == ("action",)
-            usual &= not (original.__defaults__ or code.co_flags & (inspect.CO_VARARGS | inspect.CO_VARKEYWORDS))
-            hook = _hook_reset if name == "reset" else _hook_step if usual else _hook_any_step
+            hooked = _USUAL[name](original)
+            if _parameters(hooked) != _parameters(original):
+                hooked = _GENERAL[name](original)
             _originals[cls, name] = vars(cls).get(name)
-            setattr(cls, name, functools.wraps(original)(hook(original)))
+            setattr(cls, name, functools.wraps(original)(hooked))
 
 
 def _hook_family(base: Any) -> None:

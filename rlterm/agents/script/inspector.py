@@ -30,7 +30,7 @@ class Inspector:
         self.evidence = Evidence(files=files)
         self.next_sample = self._next_search = 0
         self.size = 0  # of the tables and networks, as the work of copying them
-        self.watch: tuple[Watch, Copies, Witnessed] | None = None
+        self.watch: tuple[Watch, Copies, Witnessed] | None = None  # of the step under way, or the latest
         self._baseline: dict[str, int] = {}  # fingerprints from within the present loop
 
     @contextlib.contextmanager

@@ -25,7 +25,8 @@ from rlterm.agents.script.tracker import Tracker
 from rlterm.agents.script.variables import Variables, as_number
 from rlterm.core.arrays import Array
 from rlterm.core.errors import Error, UserCodeError
-from rlterm.core.figures import Figure
+from rlterm.core.figures import Explanation, Figure
+from rlterm.core.recording import Row
 from rlterm.core.tape import Step
 from rlterm.core.usercode import user_traceback
 from rlterm.envs.task import Task
@@ -46,6 +47,7 @@ class LiveScript(ScriptAgent):
         self._inspector = Inspector(self, self.variables, self._tracker, {cell.co_filename for cell in code.cells})
         self._breakpoints: Breakpoints | None = None
         self._since = self._goal = self._last_episode = 0  # of the stretch under way
+        self.stops_at = 0  # the step after which the user may look, where a stretch is taken in parts
         self._hit = -1  # the breakpoint that it has met
         self._in_new_loop, self._ending, self._failure = True, "", ""
         self._lead: Loop | None = None  # the training loop that ran last
@@ -149,6 +151,16 @@ class LiveScript(ScriptAgent):
             with contextlib.suppress(Error):  # one that names the old env's variables goes on as it was
                 self.set_breakpoints(self._breakpoints.texts if self._breakpoints else ())
 
+    def review_step(self) -> None:
+        """Work out what the latest step changed. Training leaves that until someone asks."""
+        if not self._program.interrupted:
+            with self._inspector.carefully():
+                self._inspector.conclude_watch()
+
+    def explain(self, row: Row) -> Explanation:
+        self.review_step()
+        return super().explain(row)
+
     def close(self) -> None:
         self._ending = self._ending or f"{self.name} was stopped"
         self._tracker.due, self._tracker.after, self._tracker.before = 0, None, self._program.wait  # if it goes on
@@ -163,7 +175,8 @@ class LiveScript(ScriptAgent):
         tracker, inspector, points = self._tracker, self._inspector, self._breakpoints
         self._look()
         with inspector.carefully():
-            inspector.conclude_watch()
+            if self.by_hand:
+                inspector.conclude_watch()
             if tracker.steps >= inspector.next_sample and not self._in_new_loop:
                 inspector.sample()
         if tracker.steps > self._since and self._hit < 0 and points:
@@ -172,14 +185,15 @@ class LiveScript(ScriptAgent):
             self._program.wait()
             self._look()
             points = self._breakpoints
-        last, tests_variables = self._goal - tracker.stream.width, bool(points and points.on_variables)
-        affordable = _WATCHED_LAST if tracker.steps >= last else _WATCHED_ALWAYS if tests_variables else -1
-        tracker.due = tracker.steps + 1
+        width, tests_variables = tracker.stream.width, bool(points and points.on_variables)
+        is_last = tracker.steps + width >= self.stops_at
+        affordable = _WATCHED_LAST if is_last else _WATCHED_ALWAYS if tests_variables else -1
+        tracker.due, inspector.watch = tracker.steps + 1, None
         with inspector.carefully():
             if self.by_hand or inspector.size <= affordable:
                 inspector.begin_watch()
             if not (inspector.probe_state() or inspector.watch or tests_variables):
-                tracker.due = min(last, inspector.next_sample)
+                tracker.due = min(self._goal, self.stops_at - width, inspector.next_sample)
         self.variables.leave()
 
     def _after_step(self) -> None:

@@ -2,6 +2,7 @@
 
 import copy
 import re
+import struct
 import weakref
 from array import array
 from collections.abc import Callable
@@ -16,6 +17,7 @@ _COUNTERS = {"RecordEpisodeStatistics", "Monitor", "VecMonitor"}
 HARMLESS = _COUNTERS | {"TimeLimit", "OrderEnforcing", "PassiveEnvChecker", "Autoreset", "DictInfoToList"}
 HARMLESS |= {"RecordVideo", "VecVideoRecorder", "HumanRendering", "RenderCollection", "VecCheckNan"}
 HARMLESS |= {"SyncVectorEnv", "AsyncVectorEnv", "DummyVecEnv", "SubprocVecEnv"}
+_EPISODE = struct.Struct("3d")
 _LARGE = 2**14  # bytes of a vector env's observations for each copy, past which only the first copy's are kept
 
 # An env or a script may write into these again.
@@ -92,9 +94,11 @@ class Stream:
     def layers(self) -> list[Any]:
         return _layers(self.env())
 
-    def note_reset(self, result: Any, options: Any) -> None:
-        has_info = type(result) is tuple and len(result) == 2 and isinstance(result[1], dict | None)
-        self.observation, self.core_result = _kept(result[0] if has_info else result), GATE.core_observation
+    def note_reset(self, result: Any, mask: Any) -> None:
+        has_info = type(result) is tuple and len(result) == 2 and (isinstance(result[1], dict) or result[1] is None)
+        first = result[0] if has_info else result
+        self.observation = _kept(first) if type(first) in _COPIERS else first
+        self.core_result = GATE.core_observation
         self.t, self.total, self.over = 0, 0.0, False
 
     def note_step(self, action: Any, result: Any, loop: Loop, steps: int) -> tuple[Any, ...]:
@@ -104,10 +108,10 @@ class Stream:
         except (TypeError, ValueError):  # the old Gym API, or a reward in an array
             after, reward, terminated, truncated, info = result if len(result) == 5 else (*result[:3], False, result[3])
             reward = float(np.sum(reward))
-        if copier := _COPIERS.get(type(after)):
-            after = copier(after)
-        if copier := _COPIERS.get(type(action)):
-            action = copier(action)
+        if type(after) in _COPIERS:
+            after = _COPIERS[type(after)](after)
+        if type(action) in _COPIERS:
+            action = _COPIERS[type(action)](action)
         before, self.observation = self.observation, after
         core, self.core_result = self.core_result, GATE.core_observation
         self.t = t = self.t + 1
@@ -121,9 +125,10 @@ class Stream:
                 loop.overruns += 1
         elif terminated or truncated:
             self.over = True
-            loop.log.extend((steps, *self._as_counted(info, total, t)) if self._is_counted else (steps, total, t))
-            if self._is_counted and "episode" not in info and "EpisodicLifeEnv" in self.wrappers:
-                del loop.log[-3:]
+            if not self._is_counted:
+                loop.log.frombytes(_EPISODE.pack(steps, total, t))
+            elif "episode" in info or "EpisodicLifeEnv" not in self.wrappers:
+                loop.log.extend((steps, *self._as_counted(info, total, t)))
         return self, loop, core, before, action, reward, after, terminated, truncated, t, total, self.episode
 
     @staticmethod
@@ -159,9 +164,9 @@ class VectorStream(Stream):
             return (observations[:1] if observations.nbytes > _LARGE * self.width else observations).copy()
         return _kept(dict(observations) if isinstance(observations, dict) else observations)
 
-    def note_reset(self, result: Any, options: Any) -> None:
+    def note_reset(self, result: Any, mask: Any) -> None:
         self.observation = self._keep(result[0] if self._is_gymnasium else result)
-        going = ~np.asarray((options or {}).get("reset_mask", True))
+        going = ~np.asarray(True if mask is None else mask)
         self.t, self.total, self.episode = self.t * going, self.total * going, self.episode + ~going
         self.core_result, self.over = GATE.core_observation, None
 

@@ -1,8 +1,8 @@
 """Counting a script's env steps, and telling its loops apart. All of this runs on the script's side."""
 
-import sys
 from collections import deque
 from collections.abc import Callable
+from sys import _getframe
 from threading import get_ident
 from types import FrameType
 from typing import Any
@@ -62,19 +62,18 @@ class Tracker:
         finally:
             GATE.tracker = self
 
-    def reset(self, original: Method, env: Any, args: Any, kwargs: Any) -> Any:
+    def reset(self, original: Method, env: Any, seed: Any, options: Any) -> Any:
         if get_ident() != self._thread:
-            return original(env, *args, **kwargs)
+            return original(env, seed=seed, options=options)
         GATE.tracker = None
         try:
             stream = self._streams.get(id(env)) or self._new_stream(env)
-            if type(stream) is Stream and stream.t and not stream.over:
+            if stream.over is False and stream.t:
                 self._cut(stream)
             GATE.core, self._env = None if stream.is_plain else stream.core(), None
-            options = kwargs.get("options")
-            options = options and dict(options)  # a vector env takes its mask out
-            result = original(env, *args, **kwargs)
-            stream.note_reset(result, options)
+            mask = options.get("reset_mask") if type(options) is dict else None  # a vector env takes it out
+            result = original(env, seed=seed, options=options)
+            stream.note_reset(result, mask)
             return result
         finally:
             GATE.tracker = self
@@ -98,13 +97,12 @@ class Tracker:
             self._cut(stream)
 
     def _enter(self, env: Any) -> None:
-        frame: FrameType | None = sys._getframe(3)
-        stack: list[Any] = []
-        while frame:
-            stack += id(frame.f_code), frame.f_lasti
-            frame = frame.f_back
+        frame: FrameType | None = _getframe(3)
+        stack: tuple[int, ...] = ()
+        while frame is not None:
+            stack, frame = stack + (id(frame.f_code), frame.f_lasti), frame.f_back  # noqa: RUF005  (it is faster)
         stream = self._streams.get(id(env)) or self._new_stream(env)
-        loop = self._loops_by_stack.get(key := tuple(stack)) or self._new_loop(key, stream.width)
+        loop = self._loops_by_stack.get(stack) or self._new_loop(stack, stream.width)
         GATE.core = None if stream.is_plain else stream.core()
         self._env = self._held = env
         self.stream, stream.loop = stream, loop
@@ -118,7 +116,7 @@ class Tracker:
 
     def _new_loop(self, stack: tuple[Any, ...], width: int) -> Loop:
         """Two calls of `step` in one loop of the script, as in the branches of an `if`, are one loop."""
-        caller, own = sys._getframe(4), users_frames(sys._getframe())
+        caller, own = _getframe(4), users_frames(_getframe())
         key, frame = stack, own[0] if own else caller
         place = frame.f_code.co_filename, frame.f_lineno
         if frame is caller:
