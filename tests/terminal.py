@@ -77,6 +77,14 @@ class Terminal:
         self.child.send(keys)
         return self
 
+    def click(self, text):
+        """On the first place that shows this text."""
+        y, row = next((y, row) for y, row in enumerate(self.text.split("\n")) if text in row)
+        return self.press("".join(f"\x1b[<0;{row.index(text) + 1};{y + 1}{end}" for end in "Mm"))
+
+    def wheel_down(self, turns):
+        return self.press("\x1b[<65;5;5M" * turns)
+
     def command(self, line):
         """Run a line in the app's console, and leave the console."""
         self.press(f":{line}{ENTER}").expect(f">>> {line[:60]}")

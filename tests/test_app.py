@@ -54,6 +54,20 @@ def test_keys_step_go_back_and_play():
         terminal.press("\x10").expect("Search").press(f"show sett{ENTER}").expect("epsilon_steps")
 
 
+def test_the_mouse_picks_points_scrolls_and_can_be_turned_off():
+    with Terminal() as terminal:
+        terminal.expect("guided tour").click("new run").expect("cross slippery ice").press("cliff sars")
+        terminal.expect("cliffwalking expected-sarsa").click("cliffwalking sarsa").expect("cliffwalking-1", "paused")
+        terminal.click("s step").expect("step 1 ").click("25").expect("state 25", "true value")
+        terminal.click("maximise").expect("put back").press(ESCAPE).expect("esc main")
+        terminal.command("show settings").resize(80, 16).expect("more ↓").wheel_down(9).expect("seed", "more ↑")
+        assert 1000 << 5 in terminal.screen.mode
+        terminal.command("mouse off")
+        eventually(lambda: terminal.read(0.1) >= 0 and 1000 << 5 not in terminal.screen.mode)
+        terminal.command("mouse on").press("q").expect("To return")
+        assert 1000 << 5 not in terminal.screen.mode
+
+
 def test_the_screen_follows_what_the_console_does():
     with opened(env_args={"is_slippery": False}) as terminal:
         terminal.press(f":show settings{ENTER}").expect("epsilon_steps")

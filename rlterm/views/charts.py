@@ -129,6 +129,12 @@ def span_of(chart: Chart) -> tuple[float, float]:
     """Of the x axis, as it is scaled."""
     left, right = extent([_scaled(each.steps, chart.log_x) for each in drawn(chart)])
     left = 0 if not chart.log_x and (not isinstance(chart, Plot) or 0 < left < right / 20) else left
+    if (
+        isinstance(chart, Plot)
+        and right > left
+        and (end := rounded_out(left, right, 5)[1]) - right < (right - left) / 40
+    ):
+        right = end
     return (left, right) if right > left else (left - 1, right + 1)
 
 

@@ -52,7 +52,9 @@ def _tiled(tile_at: Callable[[Cell], Tile], rows: range, columns: range, size: C
                 )
             for line, part in zip(band, painted(tile, *size, lined), strict=True):
                 line += room.tagged(part, row, column)
-        lines += band
+        lines += (
+            [[*line[:-1], (line[-1][0][:-1] + " ", line[-1][1])] for line in band] if lined and size[1] > 1 else band
+        )
     return lines
 
 

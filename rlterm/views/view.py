@@ -8,9 +8,9 @@ from rich.jupyter import JupyterMixin
 from rich.segment import Segment
 from rich.style import Style
 
-from rlterm.core.figures import Bars, Board, Explanation, Figure, Note, Sheet, Stack, Tone
+from rlterm.core.figures import Bars, Board, Explanation, Field, Figure, Note, Sheet, Stack, Tone
 from rlterm.views.canvas import Line, Room, draw, fitted, length
-from rlterm.views.layout import boxed
+from rlterm.views.layout import boxed, leaves
 
 PRINTED_HEIGHT = 20
 
@@ -18,6 +18,8 @@ PRINTED_HEIGHT = 20
 def printed(figure: Figure, room: Room) -> list[Line]:
     """A figure in the flow of other output: as tall as it needs, and framed if it has a title."""
     room = room.sized(room.width, min(room.height, PRINTED_HEIGHT))
+    if tables := [len(leaf.row_labels) for leaf in leaves(figure) if isinstance(leaf, Field)]:
+        room = room.sized(room.width, max(room.height, max(tables) + 4))  # a labelled table prints whole
     if not figure.title:
         return [fitted(line, min(length(line), room.width)) for line in draw(figure, room)]
     needed = len(draw(figure, room.sized(room.width - 4, room.height - 2)))
