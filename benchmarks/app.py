@@ -74,7 +74,7 @@ def training(size):
 
         early, delays = (host.memory_info().rss, status(name)["status"]["steps"]), []
         for _ in range(30):
-            for key, title in (("c", "└"), ("\t", "chose")):
+            for key, title in (("c", "┬"), ("\t", "chose")):
                 drain(terminal, np.random.uniform(0.02, 0.12))
                 delays.append(until(terminal.press(key), title))
         print(

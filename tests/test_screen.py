@@ -57,7 +57,9 @@ class App:
 
     @property
     def lines(self):
-        return screen.frame(self.viewer, self.room, False)["body"]
+        lines = screen.frame(self.viewer, self.room, False)["body"]
+        assert not any(style == TONES["bad"] and "Error" in text for line in lines for text, style in line), lines
+        return lines
 
     @property
     def text(self):
@@ -124,7 +126,7 @@ def test_a_point_of_a_curve_is_the_mean_of_its_episodes(app):
     app.run("show chart length").press("left", "left")
     assert "steps 49,153 to 50,176" in app.text
     ends = session.lengths.cumsum()
-    shown = float(re.search(r"│ length ([\d.]+)", app.text.partition("mean over")[2])[1])
+    shown = float(re.search(r"│ length ([\d.]+)", app.text.partition("49,153")[2])[1])
     assert shown == pytest.approx(session.lengths[(ends > 49_152) & (ends <= 50_176)].mean(), rel=0.02)
 
 
@@ -147,7 +149,7 @@ def test_every_spot_of_every_pane_can_be_pointed_at_in_any_room(app, run):
         app.run("show")
         for x, y in np.random.default_rng(0).integers(0, room[:2], (3, 2)):
             app.run(f"cursor {x} {y}").press("down", "right", "n")
-            assert [length(line) for line in app.lines] == [room.width] * room.height and "Traceback" not in app.text
+            assert [length(line) for line in app.lines] == [room.width] * room.height
 
 
 def test_an_edited_map_keeps_the_values_and_they_flow_again(app):
@@ -156,7 +158,7 @@ def test_an_edited_map_keeps_the_values_and_they_flow_again(app):
     app.run("edit goal 45").click("35 ?▇", 0).press("#")
     new = app.viewer.session
     assert new.task.map.tiles[3, 8] == "#" and new.task.map.tiles[5, 0] == "G" and new.v[18] == v[18]
-    assert app.run("train; wait").viewer.session.v[18] == pytest.approx(0.95**2)
+    assert app.run("flow 500; wait").viewer.session.v[18] == pytest.approx(0.95**2)
     assert sorted(places.saved()) == ["m", "m-edited-2"] and np.array_equal(Session.open("m").v, v)
     with pytest.raises(Error, match="no S"):
         app.run("edit wall 18")

@@ -57,10 +57,10 @@ def test_a_constant_is_a_line():
 
 
 def test_bars_are_in_proportion_and_none_goes_missing_unmarked():
-    short, long = (line.count("█") for line in text(draw(Bars("ab", [54, 72]), Room(50, 2))))
+    short, long = (line.count("▇") for line in text(draw(Bars("ab", [54, 72]), Room(50, 2))))
     assert short / long == pytest.approx(54 / 72, abs=0.03)
     below, above = text(draw(Bars("ab", [-1, 1]), Room(50, 2)))
-    assert below.rindex("█") + 1 == above.index("█") and below.count("█") == above.count("█")
+    assert below.rindex("▇") + 1 == above.index("▇") and below.count("▇") == above.count("▇")
     assert text(draw(Bars("abcde", range(5)), Room(50, 3)))[-1] == "… 3 more"
 
 

@@ -1,20 +1,25 @@
-"""Changing the map under an agent that keeps what it has learned."""
+"""Changing the map under an agent that keeps what it has learned, and seeing its values follow."""
 
+import time
 from typing import Any
 
 import numpy as np
 
 from rlterm.commands import scenes
 from rlterm.commands.table import command
-from rlterm.commands.viewer import Panel, Viewer
+from rlterm.commands.viewer import Viewer
 from rlterm.core.errors import Error
 from rlterm.core.figures import Board, Cell, Field
-from rlterm.core.settings import whole
+from rlterm.core.settings import real, whole
+from rlterm.core.words import brief
 from rlterm.envs.truth import live_states
 from rlterm.session import Session
+from rlterm.session.training import Training
 from rlterm.views import Shown, message
 
 CELLS = {"#": "wall", ".": "floor", "G": "goal", "H": "hole", "C": "cliff", "S": "start"}
+_QUICKENING = 0.15  # of the pace of `flow`, for each sweep or episode
+_MOST_AT_ONCE = 2000  # steps
 
 
 def can_edit(viewer: Viewer) -> bool:
@@ -50,10 +55,46 @@ def edit(viewer: Viewer, cell: str, state: int | None = None) -> Shown:
     workspace.pause()
     workspace.take(new, *workspace.reserve(None, f"{workspace.path.stem.partition('-edited')[0]}-edited"))
     workspace.treat_as_copy()  # so that a string of edits leaves one session, and not one for each
-    if isinstance(viewer.mode, Panel):
-        viewer.mode.task = new.task
-    onward = "`e` sweeps once" if new.agent.layout.lap_length else "`e` runs an episode"
-    return message(f"Now in {workspace.path.stem}, with the values so far. {onward}, and `t` trains.")
+    viewer.task = new.task
+    return message(
+        f"Now in {workspace.path.stem}, with the values so far. `flow` (f) shows them move; `train` is faster."
+    )
+
+
+class Flow(Training):
+    """Training by one sweep or episode at a time, at a pace that slowly rises."""
+
+    def __init__(self, session: Session, pace: float) -> None:
+        super().__init__(session)
+        self._run, self._pace, self._due = session, pace, time.monotonic()
+
+    def run(self, seconds: float) -> None:
+        if (wait := self._due - time.monotonic()) > 0:
+            time.sleep(min(wait, seconds))
+            return
+        run, start = self._run, time.monotonic()
+        steps, laps = run.steps, run.episodes
+        most = min(self.goal - steps, _MOST_AT_ONCE)
+        self.ending = run.advance(most, episodes=laps + max(1, int(self._pace * seconds)))
+        self.steps, self.seconds = self.steps + run.steps - steps, self.seconds + time.monotonic() - start
+        self._due = start + (run.episodes - laps) / self._pace
+        self._pace += (run.episodes - laps) * _QUICKENING
+
+    def progress(self) -> str:
+        return f"{brief(self._pace, 2)} {self._run.agent.layout.lap}s/s"
+
+
+@command("learn", "[SPEED]", key="f")
+def flow(viewer: Viewer, speed: float = 4) -> None:
+    """Train slowly enough to see values spread.
+
+    It begins at SPEED sweeps or episodes a second, and gathers pace. `pause` stops it.
+    """
+    if not viewer.session.task.states:
+        raise Error("`flow` is for tasks with a table of states. Use `train`.")
+    job = Flow(viewer.take_over(), real("the speed", speed, 0.1, 10_000))
+    viewer.session.require_sound()
+    viewer.workspace.job, viewer.workspace.job_error = job, ""
 
 
 def _carried_over(old: Session, env_args: dict[str, Any]) -> Session:

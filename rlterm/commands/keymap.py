@@ -54,6 +54,7 @@ def _cursor_keys(viewer: Viewer) -> list[Key]:
     if viewer.cursor and editing.can_edit(viewer):
         signs = "#.GHCS" if hasattr(viewer.session.task, "map") else ".GHS"
         keys += [(signs, "help edit", "edit"), *((sign, f"edit {editing.CELLS[sign]}", "") for sign in signs)]
+        keys += [("f", "flow", "flow")] * (not viewer.workspace.job)
     return keys
 
 

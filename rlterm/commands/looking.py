@@ -35,7 +35,7 @@ def show(viewer: Viewer, panel: str | None = None, *args: object) -> Shown | Non
         panel = names[following] if following < len(names) else None
     panel = panel if panel is None else find(str(panel), names, "panel")
     view = session.show(panel, *args)
-    viewer.look_at(Panel(panel, args, session.task) if panel and viewer.kind == "app" else None)
+    viewer.look_at(Panel(panel, args) if panel and viewer.kind == "app" else None)
     return None if viewer.kind == "app" else View(scenes.adjusted(viewer, view.figure()))
 
 

@@ -123,7 +123,7 @@ def _set_axes(viewer: Viewer, **axes: Any) -> Shown | None:
     if viewer.kind != "app":
         return View(scenes.adjusted(viewer, chart))
     if shown is None:
-        viewer.look_at(Panel("chart", (), viewer.session.task))
+        viewer.look_at(Panel("chart", ()))
     return None
 
 

@@ -40,9 +40,9 @@ def _figure(viewer: Viewer, session: Session) -> Figure:
             return mode.timeline.figure(mode.index)
         case Comparing() if mode.agent is session.agent:
             return mode.figure
-        case Panel() if mode.task is session.task:
+        case Panel() if viewer.task is session.task:
             return session.show(mode.name, *mode.args).figure()
-    if mode:
+    if mode or viewer.task is not session.task:
         viewer.look_at(None)
     return session.show().figure()
 

@@ -34,8 +34,8 @@ def _trained(run: Session) -> bool:
 STOPS = (
     Stop("First, a frozen lake and an agent that knows nothing.", _LAKE),
     Stop(
-        "The agent (@) seeks the goal on slippery ice. Q(s,a) is its guess at the reward to come from action a in "
-        "state s. All are 0 so far.",
+        "The agent (@) seeks the goal on slippery ice. Q(s,a) is the reward it expects from action a in state s. "
+        "All are 0.",
         "step",
         lambda run: not run.steps and _blank(run),
     ),
@@ -94,7 +94,7 @@ def _stop(viewer: Viewer) -> Stop:
 
 def _note(viewer: Viewer, stop: Stop) -> Note:
     assert viewer.tour is not None
-    how: list[Phrase] = [" Enter runs " if viewer.kind == "app" else " Type ", (stop.line, "warn")]
+    how: list[Phrase] = [" Enter: " if viewer.kind == "app" else " Type ", (stop.line, "warn")]
     return Note([[(f" tour {viewer.tour + 1}/{len(STOPS)} ", "marked"), f" {stop.sight}", *how]])
 
 

@@ -33,7 +33,6 @@ class Redirect(BaseException):
 class Panel:
     name: str
     args: tuple[object, ...]
-    task: Task  # the panel stays on show for a fork, but not for another run
 
 
 @dataclass
@@ -83,6 +82,7 @@ class Viewer:
     kind: Kind = "script"
     room: Room = field(default_factory=lambda: Room(80, 24))
     screen: Room = field(default_factory=lambda: Room(80, 18))  # that the panes had when they were last drawn
+    task: Task | None = None  # that was last on show: a panel and the cursor stay for a fork, but not for another run
     mode: Mode = None
     focus: int | None = None  # the pane that the cursor, scrolling and maximising are for
     cursor: Spot | None = None
@@ -109,6 +109,7 @@ class Viewer:
         return self.screen._replace(pan=self.pan, zoomed=self.zoomed, cursor=self.cursor)
 
     def look_at(self, mode: Mode) -> None:
+        self.task = self.workspace.current.task if self.workspace.current else None
         if isinstance(self.mode, Playing) and mode is not self.mode:
             self.mode.game.env.close()
         self.mode, self.pan, self.focus, self.cursor, self.maximised = mode, (0, 0), None, None, False

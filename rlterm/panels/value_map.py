@@ -6,7 +6,7 @@ import numpy as np
 
 from rlterm.core.arrays import Array
 from rlterm.core.errors import Error, find
-from rlterm.core.figures import Figure, HeatMap
+from rlterm.core.figures import Cell, Figure, HeatMap, Note
 from rlterm.core.words import number
 from rlterm.envs.task import Task
 
@@ -26,6 +26,15 @@ def value_map(task: Task, values_of: Callable[[Array], Array], here: Array, x: o
     observations[:, :, up] = np.linspace(high[up], low[up], _ROWS)[:, None]
     values = values_of(observations.reshape(-1, len(names))).reshape(_ROWS, _COLUMNS, -1)
     glyphs = np.array(list(task.actions.glyphs) or [name[0] for name in task.actions])
-    spans = [f"{arrow} {names[i]} {number(low[i])} to {number(high[i])}" for arrow, i in (("→", across), ("↑", up))]
     policy = glyphs[values.argmax(axis=2)] if values.shape[2] > 1 else None
-    return HeatMap(values.max(axis=2), policy, "  ".join(spans), title="value and policy")
+
+    def about(cell: Cell) -> Figure:
+        place = ", ".join(f"{names[i]} {number(observations[cell][i])}" for i in (across, up))
+        labels = task.actions if policy is not None else ["value"]
+        each = [f"{label} {number(value, 4)}   " for label, value in zip(labels, values[cell].tolist(), strict=False)]
+        spans = ", ".join(f"{names[i]} {number(low[i])} to {number(high[i])}" for i in (across, up))
+        return Note([list(each), (f"The map spans {spans}.", "dim")], title=place)
+
+    return HeatMap(
+        values.max(axis=2), policy, f"→ {names[across]}  ↑ {names[up]}", title="value and policy", about=about
+    )

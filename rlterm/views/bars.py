@@ -9,6 +9,7 @@ from rlterm.core.words import brief, compact, printable
 from rlterm.views.axes import extent
 from rlterm.views.canvas import DIM, Line, Room, draw, fitted, measure, merged, window
 
+_MOST_PITCH = 4
 _EIGHTHS = " ▏▎▍▌▋▊▉█"
 
 
@@ -30,11 +31,12 @@ def _bars(bars: Bars, room: Room) -> list[Line]:
     low, high = extent([values, [0.0], [] if bars.truth is None else bars.truth])
     zero = round(width * -low / (high - low)) if low else 0
     scale = width / (high - low or 1)
-    spaced = 2 * len(shown) - 1 <= room.height < 99 and len(shown) < 20
+    pitch = min((room.height + 1) // len(shown), _MOST_PITCH)  # rows for a bar and the gap under it
     lines: list[Line] = []
     for i, note in zip(shown, notes, strict=True):
         chosen = i == bars.marked
-        cells = [(letter, "yellow" if chosen else "bright_blue") for letter in _bar(values[i] * scale, zero, width)]
+        bar, color = _bar(values[i] * scale, zero, width), "yellow" if chosen else "bright_blue"
+        cells = [(letter, color) for letter in (bar if pitch > 1 else bar.replace("█", "▇"))]
         if bars.truth is not None and math.isfinite(bars.truth[i]):
             cells[min(max(math.floor(zero + bars.truth[i] * scale), 0), width - 1)] = ("◆", "bold green")
         style = "bold reverse" if pointed and pointed[0] == i else "bold" * chosen
@@ -48,7 +50,9 @@ def _bars(bars: Bars, room: Room) -> list[Line]:
             (f" {value:>6}", style),
             (note, DIM),
         ]
-        lines += [[]] * (spaced and bool(lines)) + [room.tagged(line, i)]
+        plain: Line = [(" " * (margin + 2) + bar, color)]
+        rows = [plain] * (pitch > 3) + [line] + [plain] * (pitch > 2)
+        lines += [[]] * (pitch > 1 and bool(lines)) + [room.tagged(row, i) for row in rows]
     return lines + [[(f"… {len(values) - len(shown)} more", DIM)]] * cut
 
 

@@ -3,10 +3,10 @@
 import numpy as np
 
 from rlterm.core.arrays import Array
-from rlterm.core.figures import Chart, Plot, Series, Sparklines
+from rlterm.core.figures import Cell, Chart, Plot, Series, Sparklines
 from rlterm.core.words import brief, compact, number, printable
 from rlterm.views.axes import STATIONS, extent, resampled, rounded_out, telling_range, ticks
-from rlterm.views.canvas import DIM, Line, Room, centred, clipped, draw, length, merged
+from rlterm.views.canvas import DIM, Line, Room, centred, clipped, draw, length, measure, merged
 from rlterm.views.dots import Dots
 
 COLORS = ("green", "cyan", "yellow", "magenta", "bright_blue", "red")
@@ -175,6 +175,11 @@ def _legend(chart: Chart, series: list[Series], room: Room) -> list[Line]:
         lines[-1].append(("   " * bool(lines[-1]) + text, style))
     most = max(1, room.height // 3)
     return lines if len(lines) <= most else [*lines[: most - 1], [*lines[most - 1], (" …", DIM)]]
+
+
+@measure.register
+def _size(chart: Chart, room: Room) -> Cell:
+    return min(room.width, max(56, room.width * 2 // 3)), min(room.height, max(12, room.height * 2 // 3))
 
 
 @draw.register

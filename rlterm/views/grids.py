@@ -125,7 +125,12 @@ def _with_agent(tile: Tile, token: str, width: int, height: int, room: Room) -> 
     if height == 1 or width < len(token) + 2:
         return tile._replace(paint=face, body=(((token[:width], "bold"),),))
     if rows < 3 or width < 8 or is_lined(room):
-        return tile._replace(body=(((f" {token} ", f"bold {face.style}"),), *tile.body * (tile.paint is not FLOOR)))
+        return tile._replace(
+            body=(
+                ((f" {token} ", f"bold {face.style}"),),
+                *tile.body * (tile.paint is not FLOOR and bool(tile.paint.ground)),
+            )
+        )
     middle = ((token.center(7), f"bold {face.style}"),)
     return tile._replace(body=((("▗▟███▙▖", face.ground),), middle, (("▝▜███▛▘", face.ground),)))
 

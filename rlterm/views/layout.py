@@ -107,7 +107,7 @@ def _stack(stack: Stack, room: Room) -> list[Line]:
     # Text takes the lines that it needs, and pictures and plots share the rest.
     rooms = [each._replace(pan=(0, 0)) for each in rooms]
     text = {
-        i: _titled(part, rooms[i].sized(room.width, 99 if isinstance(part, Bars) else room.height))
+        i: _titled(part, rooms[i].sized(room.width, len(part.values) if isinstance(part, Bars) else room.height))
         for i, part in enumerate(stack.parts)
         if isinstance(part, Note | Sheet | Bars)
     }

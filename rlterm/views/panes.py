@@ -2,8 +2,8 @@
 
 import math
 from collections.abc import Iterator, Sequence
-from dataclasses import replace
-from functools import cache
+from dataclasses import dataclass, field, replace
+from functools import cache, lru_cache
 from typing import NamedTuple
 
 from rlterm.core.figures import Chart, Dashboard, Figure, Picture, Sparklines
@@ -11,7 +11,7 @@ from rlterm.views.canvas import Line, Room, draw
 from rlterm.views.layout import boxed, fits_framed, framed_size
 
 _LEAST = 20, 6  # the smallest pane worth having
-_ROOMY = 30, 9
+_ROOMY = 30, 8
 _COMFORTABLE = 44, 11
 _WHY_WIDTH, _ASIDE_WIDTH = 84, 48
 
@@ -70,7 +70,7 @@ def arrange(figure: Figure, room: Room) -> list[Pane]:
     wanted = len(third) + len(figure.more)
     if len(pair) < 2 or room.width < 40 or room.height < 6:
         return [Pane(pair[0], whole)]
-    plan = _beside_a_game(figure, room) if isinstance(pair[0], Picture) else _best_plan(figure, room, wanted)
+    plan = _plan(figure, room, wanted)
     slots = _slots(plan.free, wanted)
     more = [make() for make in figure.more[: max(0, len(slots) - len(third))]]
     if more and isinstance(more[0], Chart) and third and isinstance(third[0], Sparklines):
@@ -91,20 +91,39 @@ def _why_height(board: Dashboard, width: int, room: Room) -> int:
         return 0
     width = max(_WHY_WIDTH, width // 2) if board.aside and width >= _WHY_WIDTH + _ASIDE_WIDTH else width
     needed = len(draw(board.why, room.sized(width - 4, room.height)._replace(cursor=None)))
-    return 2 + min(max(needed, 3 + (room.height > 24) + (room.height > 40)), room.height * 2 // 5)
+    return 2 + min(max(needed, 3 + bool(board.more) * ((room.height > 24) + (room.height > 40))), room.height * 2 // 5)
 
 
-def _best_plan(board: Dashboard, room: Room, wanted: int) -> _Plan:
+@dataclass(frozen=True)
+class _Problem:
+    """Equal for figures of like shapes, so that a plan is found once and not for each frame."""
+
+    board: Dashboard = field(compare=False)
+    room: Room
+    why: int
+    wanted: int
+    shapes: tuple[object, ...]
+
+
+def _plan(board: Dashboard, room: Room, wanted: int) -> _Plan:
+    if isinstance(board.top[0], Picture):
+        return _beside_a_game(board, room, wanted)
+    trials = [room.sized(room.width // across, room.height // down) for across, down in ((1, 1), (3, 1), (2, 2))]
+    shapes = (board.paired, *((type(each), framed_size(each, trial)) for each in board.top[:2] for trial in trials))
+    return _best_plan(_Problem(board, Room(*room[:4]), _why_height(board, room.width, room), wanted, shapes))
+
+
+@lru_cache(maxsize=4)
+def _best_plan(problem: _Problem) -> _Plan:
     """Of the ways to place the world and the values, that which draws them largest and leaves enough for the rest."""
-    why = _why_height(board, room.width, room)
-    total = room.width * (room.height - why)
-    enough = 0 if not wanted else _LEAST[0] * _LEAST[1] if total < 1800 else total * (0.33 if wanted > 1 else 0.2)
+    room, wanted = problem.room, problem.wanted
+    total = room.width * (room.height - problem.why)
+    enough = 0 if not wanted else _LEAST[0] * _LEAST[1] if total < 1800 else total * (0.33 if wanted > 1 else 0.25)
 
     def merit(plan: _Plan) -> tuple[float, float]:
-        free = sum(area.size for area in plan.free)
-        return min(free, enough), plan.worth
+        return min(sum(area.size for area in plan.free), enough), plan.worth
 
-    return max(_plans(board, room, why, wanted), key=merit)
+    return max(_plans(problem.board, room, problem.why, wanted), key=merit)
 
 
 def _plans(board: Dashboard, room: Room, why: int, wanted: int) -> Iterator[_Plan]:
@@ -119,7 +138,9 @@ def _plans(board: Dashboard, room: Room, why: int, wanted: int) -> Iterator[_Pla
         """`why` goes in under the first `top` rows."""
         free = [area._replace(y=area.y + why * (area.y >= top)) for area in free if area.size]
         worth = sizes[0].worth + (1 if board.paired else 1.3) * sizes[1].worth
-        waste = sum(area.size for area in pair) / sum(each.width * each.height for each in sizes)
+        waste = (
+            sum(math.log(area.size / each.width / each.height) for area, each in zip(pair, sizes, strict=True)) * 0.6
+        )
         cramped = sum(area.width < _ROOMY[0] or area.height < _ROOMY[1] for area in free) * (len(free) > 1)
         worth -= waste + cramped + 99 * (len(free) > wanted)
         return _Plan(pair, free[:wanted], Area(0, top, room.width, why), worth)
@@ -146,11 +167,10 @@ def _plans(board: Dashboard, room: Room, why: int, wanted: int) -> Iterator[_Pla
         yield plan(halves, (first, second), [right, under], whole.height)
 
 
-def _beside_a_game(board: Dashboard, room: Room) -> _Plan:
+def _beside_a_game(board: Dashboard, room: Room, wanted: int) -> _Plan:
     """A game gets the full height."""
     share = 13 if not board.why else 9 if room.width < 140 else 8
     width, height = framed_size(board.top[0], room.sized(room.width * share // 20, room.height))
-    wanted = len(board.top) - 2 + len(board.more)
     column, rest = Area(0, 0, room.width, room.height).cut_across(width, 0)
     game, under = column.cut_down(height if wanted > 1 else room.height)
     rest, why = rest.cut_down(rest.height - _why_height(board, rest.width, room), 0)

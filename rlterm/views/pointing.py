@@ -1,17 +1,18 @@
 """The cursor: where it can go in a figure, which spot a click is on, and what is there."""
 
 import math
-from dataclasses import replace
 
 import numpy as np
 from rich.cells import cell_len
 
 from rlterm.core.figures import Bars, Board, Cell, Chart, Field, Figure, HeatMap, Note, Phrase, Plot, Sheet, Sparklines
-from rlterm.core.words import number
-from rlterm.views.axes import STATIONS, resampled
+from rlterm.core.words import brief, number
+from rlterm.views.axes import STATIONS
 from rlterm.views.canvas import TAG, Room, Spot
 from rlterm.views.charts import drawn, span_of
 from rlterm.views.layout import boxed, leaves
+
+Facts = list[tuple[str, Phrase | float]]
 
 
 def _shape(leaf: Figure) -> Cell:
@@ -75,9 +76,13 @@ def reading(figure: Figure, spot: Spot) -> Figure:
     leaf, cell = leaves(figure)[spot.part], spot[1:]
     if leaf.about and (told := leaf.about(cell)):
         return told
-    place, facts = _facts(leaf, cell)
-    line = [phrase for name, value in facts for phrase in _fact(name, value)]
-    return replace(Note([line]), title=f"{leaf.title or figure.title} · {place}".removeprefix(" · "))
+    if isinstance(leaf, Chart | Sparklines):
+        place, lines = _on_curves(leaf, cell)
+    else:
+        place, facts = _facts(leaf, cell)
+        lines = [facts]
+    told = [[phrase for name, value in line for phrase in _fact(name, value)] for line in lines]
+    return Note(told, title=f"{leaf.title or figure.title} · {place}".removeprefix(" · "))
 
 
 def _fact(name: str, value: Phrase | float) -> list[Phrase]:
@@ -85,7 +90,7 @@ def _fact(name: str, value: Phrase | float) -> list[Phrase]:
     return [(f"{name} ".lstrip(), "dim"), (text, "strong"), "   "] if text else []
 
 
-def _facts(leaf: Figure, cell: Cell) -> tuple[str, list[tuple[str, Phrase | float]]]:
+def _facts(leaf: Figure, cell: Cell) -> tuple[str, Facts]:
     row, where = cell[0], f"row {cell[0]}, column {cell[1]}"
     match leaf:
         case Board():
@@ -102,22 +107,25 @@ def _facts(leaf: Figure, cell: Cell) -> tuple[str, list[tuple[str, Phrase | floa
         case Bars():
             known = {"value": leaf.values, "true value": leaf.truth, "tried": leaf.counts}
             return leaf.labels[row], [(name, float(each[row])) for name, each in known.items() if each is not None]
-        case Sheet():
-            return f"row {row + 1}", list(zip(leaf.headers, leaf.rows[row], strict=True))
-    assert isinstance(leaf, Chart | Sparklines)
-    return _on_curves(leaf, cell)
+    assert isinstance(leaf, Sheet)
+    return f"row {row + 1}", list(zip(leaf.headers, leaf.rows[row], strict=True))
 
 
-def _on_curves(leaf: Chart | Sparklines, cell: Cell) -> tuple[str, list[tuple[str, Phrase | float]]]:
-    series, station = drawn(leaf), cell[1]
+def _on_curves(leaf: Chart | Sparklines, cell: Cell) -> tuple[str, list[Facts]]:
+    """A line for each curve, beginning with the one that the cursor is on."""
+    series, station = drawn(leaf)[cell[0] :] + drawn(leaf)[: cell[0]], cell[1]
+    lines: list[Facts] = []
     if isinstance(leaf, Plot) or (isinstance(leaf, Chart) and leaf.log_x):
         x = np.interp(station + 0.5, (0, STATIONS), span_of(leaf))
         places = [int(np.abs(each.steps - (10**x if leaf.log_x else x)).argmin()) for each in series]
-        values = [(each.name, float(each.values[place])) for each, place in zip(series, places, strict=True)]
-        return f"{leaf.unit} {number(series[0].steps[places[0]], 4)}", list(values)
-    last = span_of(leaf)[1] if isinstance(leaf, Chart) else float(series[cell[0]].steps[-1])
-    means = [(each.name, float(resampled(each, STATIONS, last)[station])) for each in series]
+        lines = [[(each.name, float(each.values[place]))] for each, place in zip(series, places, strict=True)]
+        return f"{leaf.unit} {number(series[0].steps[places[0]], 4)}", lines
+    last = span_of(leaf)[1] if isinstance(leaf, Chart) else float(series[0].steps[-1])
     first, end = (math.floor(last * edge / STATIONS) for edge in (station, station + 1))
-    unit = leaf.unit if isinstance(leaf, Chart) else "steps"
-    shown = [(name, "none" if math.isnan(mean) else number(mean, 5)) for name, mean in means]
-    return f"mean over {unit} {min(first + 1, end):,} to {end:,}", list(shown)
+    for each in series:
+        if (inside := (first < each.steps) & (each.steps <= end)).any():
+            mean, count = np.average(each.values[inside], weights=each.weights[inside]), each.weights[inside].sum()
+            lines.append([(each.name, float(mean)), ("as the mean of", brief(count) if count > 1 else "")])
+        elif earlier := int(np.searchsorted(each.steps, end, "right")):
+            lines.append([(each.name, float(each.values[earlier - 1])), ("at", f"{each.steps[earlier - 1]:,.0f}")])
+    return f"{leaf.unit if isinstance(leaf, Chart) else 'steps'} {min(first + 1, end):,} to {end:,}", lines

@@ -3,12 +3,16 @@
 import math
 import re
 
-from rich.cells import cell_len, chop_cells
+from rich.cells import cell_len
+from rich.console import Console
+from rich.text import Text
 
 from rlterm.core.figures import Cell, Explanation, Note, Phrase, Sheet, Tone
 from rlterm.core.words import number
-from rlterm.views.canvas import DIM, Line, Room, breadth, draw, fits, fitted, length, measure, merged, span, window
+from rlterm.views.canvas import DIM, Line, Room, breadth, draw, fits, fitted, length, measure, span, window
 
+_CONSOLE = Console()  # `Text.wrap` asks for one, and writes nothing to it
+_LEAST_PROSE = 16  # columns, that are worth wrapping in
 _GREEK = {"α": "alpha", "γ": "gamma", "δ": "delta", "λ": "lambda", "π": "pi"}
 _SPELT = str.maketrans(_GREEK | {"Σ": "sum ", "√": "sqrt", "·": "*"})
 
@@ -18,17 +22,11 @@ def wrapped(line: Line, width: int, hang: int = 0) -> list[Line]:
     if length(line) <= width:
         return [line]
     hang = min(hang, width // 2)
-    lines: list[Line] = [[]]
-    used = 0
-    for text, style in line:
-        for word in re.findall(r"[^ ]+ *| +", text):
-            for piece in chop_cells(word, width - hang) if cell_len(word.rstrip()) > width - hang else [word]:
-                if used + cell_len(piece.rstrip()) > width:
-                    lines.append([(" " * hang, "")])
-                    used = hang
-                lines[-1].append((piece[: max(len(piece.rstrip()), width - used)], style))
-                used += cell_len(piece)
-    return [merged(line) for line in lines]
+    parts = Text.assemble(*((text, style or "none") for text, style in line)).wrap(_CONSOLE, width - hang)
+    return [
+        [(" " * hang * bool(i), ""), *((part.plain[start:end], str(style)) for start, end, style in part.spans)]
+        for i, part in enumerate(parts)
+    ]
 
 
 @draw.register
@@ -58,10 +56,12 @@ def _explanation(why: Explanation, room: Room) -> list[Line]:
         lines += wrapped(_with_states(spelt(why.rule), "cool", why), room.width, 2)
     if why.numbers:
         total: Line = [(spelt(f"= {why.numbers} = "), ""), (number(why.result, 5), "bold")]
-        if why.error is not None:
-            total.append((spelt(f"   δ\u00a0{'+' if why.error > 0 else ''}{number(why.error)}"), "yellow"))
-        indent = min(why.rule.find("←"), room.width - length(total))
+        delta = "" if why.error is None else spelt(f"   δ {'+' if why.error > 0 else ''}{number(why.error)}")
+        indent = min(why.rule.find("←"), room.width - length(total) - len(delta))
         lines += wrapped([(" " * max(indent, 0), ""), *total], room.width, 2)
+        if delta and length(lines[-1]) + len(delta) > room.width:
+            lines.append([])
+        lines[-1].append((delta, "yellow"))
     return lines + [part for note in why.notes for part in wrapped([span((spelt(note), "dim"))], room.width, 2)]
 
 
@@ -99,8 +99,9 @@ def _sheet(sheet: Sheet, room: Room) -> list[Line]:
             elif column < len(cells) - 1:
                 line += fitted([(text, style)], width + gap)
         # A last column of prose wraps under itself.
-        whole = line if numeric[-1] else [*line, cells[-1]]
-        parts = [whole] if numeric[-1] or room.width - length(line) < 16 else wrapped(whole, room.width, length(line))
+        last, left = [] if numeric[-1] else [cells[-1]], room.width - length(line)
+        first, *later = wrapped(last, left) if left >= _LEAST_PROSE else [last]
+        parts = [line + first, *([(" " * length(line), ""), *part] for part in later)]
         if pointed and pointed[0] == place:
             parts = [[(text, "bold reverse") for text, _ in part] for part in parts]
         lines += [room.tagged(part, max(place, 0)) for part in parts]

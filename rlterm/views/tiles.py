@@ -55,7 +55,7 @@ def terrain(text: str, tone: Tone, width: int, room: Room) -> Tile:
     if room.colors > 16:
         blank = text == "·"
         return Tile(colors, () if blank else (((shown, "color(117)" if colors is FLOOR and tone == "cool" else ""),),))
-    plain = colors is FLOOR or not room.colors
+    plain, colors = colors is FLOOR or not room.colors, colors._replace(ink="bright_white")
     return Tile(Paint(TONES[tone] if room.colors else "") if plain else colors, (((shown, ""),),))
 
 

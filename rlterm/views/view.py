@@ -18,6 +18,8 @@ PRINTED_HEIGHT = 20
 def printed(figure: Figure, room: Room) -> list[Line]:
     """A figure in the flow of other output: as tall as it needs, and framed if it has a title."""
     room = room.sized(room.width, min(room.height, PRINTED_HEIGHT))
+    if isinstance(figure, Bars):
+        room = room.sized(room.width, len(figure.values) + 2 * bool(figure.title))
     if tables := [len(leaf.row_labels) for leaf in leaves(figure) if isinstance(leaf, Field)]:
         room = room.sized(room.width, max(room.height, max(tables) + 4))  # a labelled table prints whole
     if not figure.title:
@@ -55,7 +57,7 @@ class Shown(JupyterMixin):
 
     def __repr__(self) -> str:
         lines = printed(self.figure(), Room(max(80, shutil.get_terminal_size().columns), PRINTED_HEIGHT, colors=0))
-        return "\n".join("".join(text for text, _ in line).rstrip().replace("\u00a0", " ") for line in lines)
+        return "\n".join("".join(text for text, _ in line).rstrip() for line in lines)
 
 
 class View(Shown):

@@ -78,4 +78,4 @@ class Tiger(Hidden):
 
     def belief(self, particles: Array, state: int) -> Figure:
         shares = np.bincount(particles, minlength=2)[None] / len(particles)
-        return Field(shares, marked=(0, state), column_labels=("left", "right"), caption="[the tiger]")
+        return Field(shares, marked=(0, state), column_labels=("left", "right"), caption="s is where the tiger is")
