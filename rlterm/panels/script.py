@@ -56,7 +56,7 @@ class ScriptDisplay(Display):
     def variables(self) -> Figure:
         """The script's variables, the innermost function's first."""
         described = ((name, _described(value)) for name, value in self.part.variables.items())
-        rows: Rows = [[(printable(name), "cool"), text] for name, text in described if text]
+        rows: Rows = [[(printable(name), "cool"), text] for name, text in described if text and name != "_"]
         return Sheet([], rows[:_LISTED], title="variables")
 
     def table(self) -> Figure:
@@ -90,6 +90,8 @@ def _described(value: object) -> str:
     if (array := tables.numbers_of(value)) is not None:
         few = " ".join(number(each) for each in array.ravel().tolist()) if array.size <= 4 else ""
         return f"[{few}]" if few else f"{kind} {'×'.join(map(str, array.shape))}"
+    if isinstance(value, np.ndarray):
+        return str(value) if value.dtype == bool and value.size <= 4 else f"{kind} {'×'.join(map(str, value.shape))}"
     if isinstance(value, list | tuple | dict | set) or kind == "deque":
         return f"{kind} of {len(value):,}"  # type: ignore[arg-type]
     return "" if kind == "module" or (callable(value) and not tables.is_module(value)) else kind

@@ -15,8 +15,8 @@ from rlterm.core.errors import Error, find
 from rlterm.envs.task import Task
 
 # These always mean the transition. The others do only where the script has no variable of that name.
-_TRANSITION = {"state", "action", "reward", "next_state", "terminated", "truncated", "done"}
-_COUNTS = {"step", "episode", "t", "episode_return", "copy"}
+_TRANSITION = {"state", "action", "reward", "next_state", "terminated", "truncated", "done", "copy"}
+_COUNTS = {"step", "episode", "t", "episode_return"}
 
 
 def free_names(text: str, known: Collection[str]) -> set[str]:

@@ -127,11 +127,11 @@ class Case:
             yield Finding("The weights never change.", f"{told}, though gradients were computed.", fix)
         elif overdue and learned.modules:
             yield Finding("The weights never change.", f"{told}.", "call backward and then the optimizer's step")
-        elif overdue and np.count_nonzero(self.returns) >= 3:
+        elif overdue and self.returns[:-1].any():
             fix = "store the update in the table, and check that the step size is not 0"
             yield Finding("The table's weights never change.", f"{told}, though there were rewards.", fix)
-        elif overdue and len(self.returns) >= 100:
-            told = f"{told}, and {plural(len(self.returns), 'episode')} earned next to nothing."
+        elif overdue and len(self.returns) >= (_LEAST_EPISODES if self.ended else 10 * _LEAST_EPISODES):
+            told = f"{told}, and {plural(len(self.returns), 'episode')} earned nothing."
             yield Finding("No reward seen yet, so there is nothing to learn from.", told, "more exploration")
 
     def _unsynced(self) -> Iterator[Finding]:

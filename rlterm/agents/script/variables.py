@@ -16,6 +16,7 @@ import numpy as np
 
 from rlterm.agents.own.names import is_spelt
 from rlterm.agents.own.tables import is_module, walk
+from rlterm.agents.script import source
 from rlterm.core.errors import Error, find
 from rlterm.core.usercode import is_users
 
@@ -38,6 +39,12 @@ def _is_users_file(module: str, file: object) -> bool:
 def users_frames(frame: FrameType | None) -> list[FrameType]:
     """From this one outwards, those that run the user's own code."""
     return [f for f in _outwards(frame) if _is_users_file(f.f_globals.get("__name__"), f.f_globals.get("__file__"))]
+
+
+def _may_leave_a_file_open(frame: FrameType) -> bool:
+    """Python closes such a file when the function returns, but not while someone holds on to its variables."""
+    code = frame.f_code
+    return "open" in code.co_names and bool(re.search(r"=.*\bopen\(", source.text_of(code.co_filename)))
 
 
 def _is_sb3_model(value: object) -> bool:
@@ -78,9 +85,8 @@ class Variables(Mapping[str, Any]):
         if not remember:
             return
         functions = [each for each in self.frames if each.f_locals is not each.f_globals]
-        if functions:  # a file must close when its function returns, so such a function is not held
-            held = [f for f in functions if not any(isinstance(each, io.IOBase) for each in f.f_locals.values())]
-            self._earlier = {each.f_code: each for each in held}
+        if functions:
+            self._earlier = {} if any(map(_may_leave_a_file_open, functions)) else {f.f_code: f for f in functions}
         if "stable_baselines3" in sys.modules:  # `model = PPO(...).learn(...)` has no name until it is over
             selves = (f.f_locals.get("self") for f in _outwards(frame) if f.f_code.co_name == "learn")
             self._model = next(({"model": each} for each in selves if _is_sb3_model(each)), self._model)
