@@ -306,7 +306,6 @@ def test_vector_envs_of_each_kind(start, made, world):
 
 
 def test_stable_baselines_with_an_eval_env(start, as_under_python):
-    pytest.importorskip("stable_baselines3")
     session = start("""
 from stable_baselines3 import A2C
 from stable_baselines3.common.callbacks import EvalCallback
@@ -396,7 +395,8 @@ def test_a_script_stuck_between_steps_can_be_interrupted_and_carried_on(start):
     [
         (LAKE, None, ""),
         (DQN, None, ""),
-        (LAKE, ("1.0, []", "0.3, []"), ""),
+        (LAKE, ("np.zeros((6, 4)), 0.9, 1.0", "np.ones((6, 4)), 0.9, 0.1"), ""),
+        (LAKE, ("0.9, 1.0", "0.9, 0.0"), "No reward seen"),
         (LAKE, ("done = terminated or truncated", "done = truncated"), "steps on after"),
         (LAKE, ("        state = after\n", ""), "never advanced"),
         (LAKE, ("epsilon *= 0.99", "epsilon * 0.99"), "Exploration never falls"),

@@ -53,7 +53,7 @@ def plot(viewer: Viewer, expression: str) -> Shown | None:
     view = session.show("chart", expression)
     if viewer.kind != "app":
         return view
-    viewer.look_at(Panel("chart", (expression,), session.task))
+    viewer.look_at(Panel("chart", (expression,)))
     return None
 
 

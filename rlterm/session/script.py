@@ -17,6 +17,7 @@ from rlterm.analysis.facts import RunFacts
 from rlterm.core.arrays import State
 from rlterm.core.errors import Error, NoPolicyError, UserCodeError, find
 from rlterm.core.figures import Chart, Dashboard, Figure, Series
+from rlterm.core.recording import Row
 from rlterm.core.settings import real
 from rlterm.core.tape import ROWS
 from rlterm.core.words import plural
@@ -172,7 +173,9 @@ files.KINDS[ABOUT] = Script._saved
 
 def _as_chart(name: str, value: Any) -> Figure:
     try:
-        values = np.array([as_number(each) for each in value], float)
+        values = np.array(
+            value if type(next(iter(value), 0.0)) in (int, float, np.float64) else [*map(as_number, value)], float
+        )
     except (TypeError, ValueError):
         values = np.array([np.nan])
     if len(values) and not np.isfinite(values).any():
@@ -186,7 +189,7 @@ class _RecordedTimeline(Timeline):
 
     def __init__(self, agent: ScriptAgent) -> None:
         self.agent, self._script, self._pages = agent, agent, {}
-        self._rows = []
+        self._rows: list[Row] = []
         for row in reversed(agent.recording.latest(ROWS)):
             if not row.step["copy"]:
                 if self._rows and row.step.t != self._rows[0].step.t - 1:
@@ -231,7 +234,7 @@ class _ScriptDiagnosis(reports.Diagnosis):
 
 class _ScriptFacts(RunFacts):
     @property
-    def exact_score(self) -> float | None:  # type: ignore[override]
+    def exact_score(self) -> float | None:
         try:
             return super().exact_score
         except NoPolicyError:

@@ -109,7 +109,7 @@ def _hook_family(base: Any) -> None:
     if (base, "__init_subclass__") in _originals:
         return
 
-    def on_subclass(cls: Any, **kwargs: Any) -> None:
+    def on_subclass(cls: Any, /, **kwargs: Any) -> None:
         super(base, cls).__init_subclass__(**kwargs)
         _hook_class(cls)
 

@@ -37,7 +37,7 @@ def numbers_in(thing: Any) -> list[Array]:
 def fingerprint(thing: Any) -> int:
     digest = xxh3_64()
     for array in numbers_in(thing):
-        digest.update(np.ascontiguousarray(array))
+        digest.update(np.ascontiguousarray(array).data)
     return digest.intdigest()
 
 
@@ -72,7 +72,7 @@ class Learned:
         )
         found = {name: table for name, table in found.items() if self._is_table(table, bool(modules or self.modules))}
         self.tables, self.modules = found or self.tables, modules or self.modules
-        for name in (self._chosen.get("q_name"), self._chosen.get("net_name")):
+        for name in (self._chosen.get("q_name", ""), self._chosen.get("net_name", "")):
             if name in everything:
                 (self.modules if tables.is_module(everything[name]) else self.tables)[name] = everything[name]
         ranked = sorted(self.tables, key=lambda name: (name not in named, not has_role(name, STATE_VALUES)))

@@ -46,7 +46,7 @@ class Evidence:
 
 
 def _wrong_numbers(thing: Any) -> int:
-    return sum(np.count_nonzero(~np.isfinite(array)) for array in numbers_in(thing))
+    return sum(int(np.count_nonzero(~np.isfinite(array))) for array in numbers_in(thing))
 
 
 @dataclass(frozen=True)

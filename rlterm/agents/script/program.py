@@ -114,7 +114,7 @@ class Program:
     @property
     def frame(self) -> types.FrameType | None:
         """Where it waits."""
-        return self._coroutine.gr_frame
+        return self._coroutine.gr_frame  # type: ignore[no-any-return]
 
     def _main(self) -> None:
         GATE.tracker = self._tracker

@@ -73,7 +73,7 @@ class Stream:
 
     width = 1
 
-    def __init__(self, env: Any, on_collected: Callable[[Any], None]) -> None:
+    def __init__(self, env: Any, on_collected: Callable[[Any], object]) -> None:
         self.env, layers = weakref.ref(env, on_collected), _layers(env)
         self.core, self.remote_id = weakref.ref(layers[-1]), ""
         self.wrappers = [type(layer).__name__ for layer in layers[:-1]]
@@ -151,7 +151,7 @@ class Stream:
 class VectorStream(Stream):
     """Gymnasium's vector envs, in each of their ways to reset, and Stable-Baselines3's."""
 
-    def __init__(self, env: Any, on_collected: Callable[[Any], None]) -> None:
+    def __init__(self, env: Any, on_collected: Callable[[Any], object]) -> None:
         super().__init__(env, on_collected)
         self.width, self._is_gymnasium = int(env.num_envs), isinstance(env, gym.vector.VectorEnv)
         mode = env.metadata.get("autoreset_mode", "NextStep") if self._is_gymnasium else "SameStep"

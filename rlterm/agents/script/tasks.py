@@ -25,6 +25,7 @@ from rlterm.envs.actions import Actions, ContinuousActions, actions_of
 from rlterm.envs.construction import copied
 from rlterm.envs.grid import Grid
 from rlterm.envs.gym_world import Env
+from rlterm.envs.lake import LEGEND
 from rlterm.envs.minigrid import MiniGrid
 from rlterm.envs.model import Model, model_from_table
 from rlterm.envs.observations import Observations, States, observations_of
@@ -85,7 +86,7 @@ def _registered(core: Any, limit: int | None) -> list[Any] | None:
         name, _, args = sources.from_object(gym.wrappers.TimeLimit(core, limit) if limit else core)
         if isinstance(core, FrozenLakeEnv) and ("desc" in args or args.get("map_name", "") is None):
             args = {key: value for key, value in args.items() if key != "map_name"}
-            args["desc"] = ["".join(row) for row in core.desc.astype(str)]
+            args["desc"] = ["".join(row) for row in np.asarray(core.desc).astype(str)]
         return None if sources.is_object(name) else [name, json.loads(json.dumps(args))]
     return None
 
@@ -255,8 +256,9 @@ class ScriptTask(Task):
             return drawn
         if "tiles" in self.about:
             state = int(observation[0])
-            legend = layout.LEGEND | {"·": ("·", "dim")}
-            return Board(self._tiles, divmod(state, self._tiles.shape[1]), legend, self.describe(state))
+            return Board(
+                self._tiles, divmod(state, self._tiles.shape[1]), LEGEND | {"·": ("·", "dim")}, self.describe(state)
+            )
         return self.observations.figure(observation)
 
     def _drawn_by(self, env: Env) -> Figure | None:

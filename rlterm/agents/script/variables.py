@@ -92,7 +92,7 @@ class Variables(Mapping[str, Any]):
             self._model = next(({"model": each} for each in selves if _is_sb3_model(each)), self._model)
 
     def look_at_error(self, error: BaseException) -> None:
-        frames, traceback = [], error.__traceback__
+        frames, traceback = list[FrameType](), error.__traceback__
         while traceback:
             frames, traceback = [traceback.tb_frame, *frames], traceback.tb_next
         self.frames, self._scopes = [each for each in frames if users_frames(each)[:1] == [each]], None
