@@ -230,15 +230,26 @@ def test_why_is_whole_at_a_breakpoint_and_after_reopening():
     assert str(Session.open(session.save("mine"), trust=True).why()) == str(session.why())
 
 
-def test_evaluate_says_when_it_cannot_be_greedy():
+@pytest.mark.parametrize(
+    ("choose", "is_greedy"),
+    [
+        (lambda: np.random.randint(2) if np.random.rand() < 0.3 else 0, True),
+        (lambda: 0 if np.random.uniform() < 0.7 else np.random.randint(2), True),
+        (lambda: int(np.random.randint(10) == 0), False),
+        (lambda: int(np.searchsorted([0.1, 0.9, 1], np.random.rand())), False),
+    ],
+)
+def test_evaluate_is_greedy_or_says_that_it_may_not_be(choose, is_greedy):
     class Coin:
         def act(self, s):
-            return int(np.random.rand() < 0.1)
+            return choose()
 
         def learn(self, s, a, r, s2):
             pass
 
-    assert "cannot be made greedy" in str(Session("cartpole", Coin).evaluate(2))
+    policy = Session("cliffwalking", Coin).policy()
+    assert policy.label.startswith("greedy") == is_greedy == ("may not be greedy" not in policy.label)
+    assert not is_greedy or {policy(36) for _ in range(50)} == {0}
 
 
 def test_a_policy_is_drawn_where_there_is_no_table():
@@ -325,3 +336,28 @@ def test_calling_the_agent_from_the_loop_leaks_nothing():
     before = list(map(sys.getrefcount, watched))
     session.train(steps=3000)
     assert np.abs(np.subtract(list(map(sys.getrefcount, watched)), before)).max() <= 2  # the loop holds its state
+
+
+@pytest.mark.parametrize(
+    ("methods", "reading"),
+    [
+        ("def update(self, step):\n        s, a, r, s2 = step", "update((s=state, a=action, r=reward, s2=next_state))"),
+        ("def learn(self, x, u, r, y, done, truncated): pass", "y=next_state, done=terminated, truncated)"),
+        (
+            "def learn(self, s0, a0, r, s1, a1, extra=0): pass",
+            "s1=next_state, a1=next_action). learn is never given extra",
+        ),
+        ("def step(self, s, a, r, s2, d): self.learn([])\n    def learn(self, batch): pass", "step with step(s=state,"),
+        ("def learn(self, s, a, r, s2): self.decay()\n    def decay(self): pass", "s2=next_state). A state"),
+        ("def learn(self, s, a, r, s2): pass\n    def reset(self): self.q = {}", "reset is never called"),
+        ("def update(self, s, a, r, s2): pass\n    def plan(self): pass", "s2=next_state) and plan()"),
+        ("def push(self, *step): pass\n    def replay(self): self.rng.choice(1)", "done) and replay()"),
+        ("def store_reward(self, r): pass\n    def update(self): pass", "ends each episode with update()"),
+        ("def record(self, a, val, logp, r): assert (val, logp) == (7, -1)\n    def learn(self): pass", "val=value"),
+    ],
+)
+def test_other_spellings_are_read(methods, reading):
+    acting = "def act(self, s):\n        value, log_prob = 7, -1\n        return 0, value, log_prob"
+    Path("other.py").write_text(f"class A:\n    def __init__(self, rng): self.rng = rng\n    {acting}\n    {methods}\n")
+    session = Session("frozenlake", "other.py")
+    assert reading in " ".join(session.notices) and session.train(episodes=2).episodes == 2

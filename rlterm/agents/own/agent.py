@@ -54,7 +54,7 @@ class OwnAgent(Interacting):
         self._editable()
         reading = " ".join([f"A state is given {spaces.FORMS[driver.form]}.", *self.holdings.sentences()])
         lost = f"The run cannot go back or fork, and resuming it is not exact: {self._obstacle}."
-        self._notices = [*interface.sentences(), reading, *[lost] * bool(self._obstacle)]
+        self._notices = [*interface.sentences(driver.lists), reading, *[lost] * bool(self._obstacle)]
 
     @classmethod
     def accept(cls, task: Task) -> Task:
@@ -156,7 +156,11 @@ class OwnAgent(Interacting):
 
     def parts(self) -> Parts:
         parts, held = super().parts(), self.holdings
-        roles = {role_of(name, SETTINGS): name for name, value in vars(self.settings).items() if type(value) is float}
+        roles = {
+            role_of(name, SETTINGS): name
+            for name, usual in self.settings.defaults.items()
+            if type(usual) in (int, float)
+        }
         asks = held.has_states and not held.has_q
         return dataclasses.replace(
             parts,

@@ -9,8 +9,8 @@ from typing import Any
 import numpy as np
 
 from rlterm.agents.own import spaces, tables
+from rlterm.agents.own.calls import TRANSITION
 from rlterm.agents.own.driver import Driver
-from rlterm.agents.own.interface import TRANSITION
 from rlterm.agents.own.journal import Journal
 from rlterm.agents.own.learner import Methods, OwnLearner, OwnTable
 from rlterm.agents.own.names import EPSILON, is_spelt
@@ -68,7 +68,9 @@ class Bridge:
             return
         self._blank[:] = default
         if isinstance(table, np.ndarray | list) and shape.read(table) is not None:
-            if isinstance(table, list) or table.shape == (shape.states, shape.actions):
+            if shape.states == 1 and np.ndim(table) == 1:
+                self._path, self._keys = name.split("."), [slice(None)]
+            elif isinstance(table, list) or table.shape == (shape.states, shape.actions):
                 self._path, self._keys = name.split("."), None
             elif shape.states <= _MOST_LISTED:
                 by_state = (

@@ -70,7 +70,7 @@ class Watch:
         if shape and array is not None:
             if array.shape == (shape.actions, shape.states) != (shape.states, shape.actions):
                 place = key[::-1]
-            elif shape.view(array) is not None:
+            elif shape.view(array) is not None and array.ndim > 1:
                 place = int(np.ravel_multi_index(key[:-1], array.shape[:-1])), key[-1]
         elif shape and name in self._action_values:
             place = shape.place(key)

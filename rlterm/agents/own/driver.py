@@ -11,7 +11,8 @@ import numpy as np
 from gymnasium.spaces import Discrete
 
 from rlterm.agents.own import spaces, tables
-from rlterm.agents.own.interface import SETTING, TRANSITION, WHOLE_EPISODE, Call, Interface
+from rlterm.agents.own.calls import SETTING, TRANSITION, WHOLE_EPISODE, Call
+from rlterm.agents.own.interface import Interface
 from rlterm.core.arrays import Array
 from rlterm.core.errors import Error
 from rlterm.core.freeze import Memory
@@ -42,6 +43,7 @@ class Driver:
         self._is_raw = task.continuous or (form == spaces.RAW and task.action_space != Discrete(len(task.actions)))
         self.numbers_actions = not (self._is_raw or hasattr(task.actions, "values"))  # from 0, as worlds do
         self._count, self._has_states = len(task.actions) * self.numbers_actions, bool(task.states)
+        self._wants_extras = interface.wants("log_prob", "log_probs", "value")
         self._counts_episodes = interface.wants("episode")
         self._plans, self._keeps_episode = interface.wants("next_action"), interface.wants(*WHOLE_EPISODE)
         self._is_plain = not (self._keeps_episode or interface.keeps_rewards or interface.wants("step"))
@@ -53,6 +55,7 @@ class Driver:
             self.own = self._build() if own is None else own
         self.memory.hold(self.own, beside=[self.loop, self.env.observation_space, self.env.action_space])
         self.env.is_running = True
+        self.lists = self._find_lists() if interface.keeps_rewards else {}
         self.shape = spaces.table_shape(task, form)
 
     def _build(self) -> Any:
@@ -107,6 +110,8 @@ class Driver:
     def _call(self, call: Call, transition: tuple[Any, ...] = (), overrides: Mapping[str, Any] = {}) -> Any:
         given = {name: self._argument(name, role, transition) for name, role in call.roles.items()}
         method = getattr(self.own, call.method)
+        if call.is_packed:
+            return method(tuple(given.values()))
         if call.by_position:
             rest = {name: value for name, value in overrides.items() if name not in given}
             return method(*(overrides.get(name, value) for name, value in given.items()), **rest)
@@ -121,8 +126,9 @@ class Driver:
         if role in WHOLE_EPISODE:
             return [step[WHOLE_EPISODE.index(role)] for step in loop.steps]
         if role == SETTING:
-            return loop.settings[name]
-        return self.env if role == "env" else loop.extra if role == "log_prob" else getattr(loop, role)
+            is_kept = name in self.interface.constructor  # and then perhaps lowered, as ε is
+            return getattr(self.own, name, loop.settings[name]) if is_kept else loop.settings[name]
+        return self.env if role == "env" else loop.extra[role] if role in self.interface.extras else getattr(loop, role)
 
     # The loop
 
@@ -139,27 +145,24 @@ class Driver:
         """The action's number, or its vector."""
         loop = self.loop
         action = self._act(loop.state) if loop.planned is None else loop.planned
-        if type(action) in _WHOLE and 0 <= action < self._count:
+        if type(action) in _WHOLE and not self._wants_extras and 0 <= action < self._count:
             loop.action = read = operator.index(action)
         else:
             read, loop.action, loop.extra = self.read(action)
         return read
 
     def read(self, returned: Any) -> tuple[Any, Any, Any]:
-        """What `act` returned: the action for the world, the action for `learn`, and any log-probability."""
-        extra = None
-        if (
-            isinstance(returned, tuple)
-            and returned
-            and not (hasattr(self.task.actions, "values") or _all_floats(returned))
-        ):
-            if len(returned) != 2 and self.interface.wants("log_prob", "log_probs"):
-                raise Error(
-                    f"{self.interface.act.method} returns {len(returned)} things, so the log-probability is unclear."
-                )
-            returned, extra = returned[0], returned[1] if self.interface.wants("log_prob", "log_probs") else None
+        """What `act` returned: the action for the world, the action for `learn`, and the rest by role."""
+        extra = {}
+        if isinstance(returned, tuple) and not (hasattr(self.task.actions, "values") or _all_floats(returned)):
+            extra = {
+                role: returned[i] for role, i in self.interface.extras.items() if self.interface.wants(role, f"{role}s")
+            }
+            returned = returned[0]
+        elif self._wants_extras:
+            raise Error(f"{self.interface.act.method} returns the action alone, and learning asks for more from it.")
         action = self._read_action(returned)
-        return action, returned if self.task.continuous else self.as_given(action), extra
+        return action, returned if self.task.continuous else self.as_given(action), extra or None
 
     def as_given(self, action: Any) -> Any:
         """An action of the world's, as the agent knows it."""
@@ -172,7 +175,7 @@ class Driver:
             next_action = self.read(loop.planned)[1]
         transition = loop.state, loop.action, reward, next_state, terminated, truncated, done, next_action
         if not self._is_plain:
-            self._keep(reward)
+            self._keep(reward, done)
         for method, pick in self._each_step:
             method(*pick(transition))
         loop.state = next_state
@@ -182,13 +185,31 @@ class Driver:
             loop.episode += self._counts_episodes
             loop.steps, loop.planned, loop.extra = [], None, None
 
-    def _keep(self, reward: float) -> None:
+    def _keep(self, reward: float, done: bool) -> None:
         loop = self.loop
         loop.step += 1
         if self._keeps_episode:
-            loop.steps.append((loop.state, loop.action, reward, loop.extra))
-        if self.interface.keeps_rewards:
-            self.own.rewards.append(reward)
+            loop.steps.append((loop.state, loop.action, reward, loop.extra and loop.extra.get("log_prob")))
+        for path, is_reward in self.lists.items():
+            operator.attrgetter(path)(self.own).append(reward if is_reward else done)
+
+    def _find_lists(self) -> dict[str, bool]:
+        """Those that its loop must fill: the rewards, and beside them perhaps the ends."""
+        owners = {"": self.own} | {
+            f"{name}.": each for name, each in vars(self.own).items() if hasattr(each, "__dict__")
+        }
+        owners |= {f"{name}.": each for name, each in getattr(self.own, "_modules", {}).items()}
+        for prefix, owner in owners.items():
+            if isinstance(getattr(owner, "rewards", None), list):
+                ends = [
+                    name
+                    for name in ("dones", "is_terminals", "terminals")
+                    if isinstance(getattr(owner, name, None), list)
+                ]
+                return {f"{prefix}rewards": True} | {prefix + name: False for name in ends}
+        raise Error(
+            f"{self.interface.name} has no method that is given the reward, and no list of `rewards` to add it to."
+        )
 
 
 def _all_floats(values: tuple[Any, ...]) -> bool:

@@ -4,14 +4,15 @@ import contextlib
 import random
 import sys
 from collections.abc import Callable, Iterator, Mapping, Sequence
-from typing import Any
+from typing import Any, NamedTuple
 
 import numpy as np
 
 from rlterm.agents.own import tables
+from rlterm.agents.own.calls import Call
 from rlterm.agents.own.driver import Driver
-from rlterm.agents.own.interface import parameters_of
 from rlterm.agents.own.names import greedy_value
+from rlterm.agents.own.source import parameters_of
 from rlterm.agents.policy import Policy
 from rlterm.core.arrays import Array
 from rlterm.core.errors import Error
@@ -70,13 +71,31 @@ class _Likeliest:
 
 
 class _Overlay:
-    """A generator with another `choice`."""
+    """A generator with some of its methods replaced."""
 
-    def __init__(self, generator: Any, choice: Callable[..., Any]) -> None:
-        self._generator, self.choice = generator, choice
+    def __init__(self, generator: Any, **methods: Callable[..., Any]) -> None:
+        vars(self).update(methods, _generator=generator)
 
     def __getattr__(self, name: str) -> Any:
         return getattr(self._generator, name)
+
+
+class _Way(NamedTuple):
+    """To keep an agent from exploring."""
+
+    call: Call
+    epsilon: float = 0.0  # some people's is the chance of being greedy
+    coin: float | None = None  # what every uniform draw gives, for an ε that is worked out or written in place
+
+
+def _coins(value: float | None) -> dict[str, Callable[..., Any]]:
+    def coin(*shape: Any) -> Any:
+        return np.full(shape[0] if len(shape) == 1 else shape, value) if shape else value
+
+    def uniform(low: float = 0, high: float = 1, size: Any = None) -> Any:
+        return low + (high - low) * (coin() if size is None else coin(size))
+
+    return {} if value is None else {"random": coin, "rand": coin, "uniform": uniform}
 
 
 class GreedyTwin:
@@ -85,11 +104,10 @@ class GreedyTwin:
     def __init__(self, original: Driver) -> None:
         self._original, self.driver, self.task = original, original.twin(), original.task
         self._likeliest = _Likeliest(len(self.task.actions))
-        self._patches = self._likeliest.patches()
         self.outputs: Array | None = None  # of a network, behind the latest choice, if there is one for each action
         self._is_private = original.interface.cls.__module__.startswith(PREFIX)
         self._start = original.memory.state(lenient=object)
-        self._call, self._epsilon = original.interface.act, 0.0
+        self._way = _Way(original.interface.act)
         self.is_steady = self._find_a_steady_way()
 
     @property
@@ -99,24 +117,31 @@ class GreedyTwin:
 
     @property
     def method(self) -> str:
-        return self._call.method
+        return self._way.call.method
 
     def _find_a_steady_way(self) -> bool:
-        """Some people's ε is the chance of being greedy. What counts is that the agent repeats its choices."""
+        """What counts is that the agent repeats its choices."""
         interface, probes = self.driver.interface, probe_states(self.task, self.driver.seed)
-        ways = [(interface.act, 0.0), (interface.act, 1.0), *((call, 0.0) for call in interface.greedy_calls())]
+        ways = [_Way(interface.act), _Way(interface.act, epsilon=1.0), *map(_Way, interface.greedy_calls())]
+        ways += [_Way(interface.act, coin=coin) for coin in (1 - 1e-9, 0.0)]
+        trials: list[list[list[bytes]]] = []
         scores: list[int] = []
         while len(scores) < len(ways) and len(probes) not in scores:
-            self._call, self._epsilon = ways[len(scores)]
+            self._way = ways[len(scores)]
             self.rewind()
             try:
                 with self.playing() as choose:
-                    scores.append(sum(_repeats(choose, state) for state in probes))
+                    trials.append([_choices(choose, state) for state in probes])
             except Error:
                 if not scores:
                     raise
-                scores.append(-1)
-        self._call, self._epsilon = ways[int(np.argmax(scores))]
+                trials.append([])
+            # A fixed coin also steadies a draw from a softmax, but then at an action that is not its usual one.
+            pairs = zip(trials[-1], trials[0], strict=False)
+            scores.append(
+                sum(len(set(now)) == 1 and (self._way.coin is None or _is_usual(now[0], free)) for now, free in pairs)
+            )
+        self._way = ways[int(np.argmax(scores))]
         self.rewind()
         return len(probes) in scores
 
@@ -126,15 +151,22 @@ class GreedyTwin:
         self.rewind()
 
     def rewind(self) -> None:
-        driver, call = self.driver, self._call
+        driver, call = self.driver, self._way.call
         driver.memory.restore(self._start)
         driver.memory.generators.reseed(derive(driver.seed, "greedy"))
-        variables = driver.variables()
+        variables, coins = driver.variables(), _coins(self._way.coin)
+        self._patches = self._likeliest.patches() + [(np.random, *each) for each in coins.items()]
+        self._patches += [(random, name, coins[name]) for name in ("random", "uniform") if coins]
         for owner in (driver.own, *(each for _, each in tables.walk(variables) if tables.is_own_object(each))):
             names = getattr(owner, "__dict__", {})
             names.update(self._turned_off(names))
             generators = {k: v for k, v in names.items() if isinstance(v, np.random.Generator | np.random.RandomState)}
-            names.update({name: _Overlay(rng, self._likeliest.choice(rng.choice)) for name, rng in generators.items()})
+            names.update(
+                {
+                    name: _Overlay(rng, choice=self._likeliest.choice(rng.choice), **coins)
+                    for name, rng in generators.items()
+                }
+            )
         shared = driver.memory.variables(with_constants=True)
         driver.memory.assign(shared | self._turned_off(shared))
         for module in tables.modules(variables).values():
@@ -147,7 +179,7 @@ class GreedyTwin:
     def _turned_off(self, values: Mapping[str, Any]) -> dict[str, Any]:
         offs = {name: greedy_value(name.rpartition(" ")[2], now) for name, now in values.items()}
         is_epsilon = {name for name, off in offs.items() if type(off) is int and "noise" not in name.lower()}
-        return {name: self._epsilon if name in is_epsilon else off for name, off in offs.items() if off is not None}
+        return {name: self._way.epsilon if name in is_epsilon else off for name, off in offs.items() if off is not None}
 
     @contextlib.contextmanager
     def playing(self, with_own_luck: bool = True) -> Iterator[Callable[[Any], Any]]:
@@ -176,10 +208,13 @@ class GreedyTwin:
             self.outputs = array.ravel().astype(float)
 
 
-def _repeats(choose: Callable[[Any], Any], state: Any) -> bool:
-    choose(state)  # which may use up an action that was planned earlier
-    first = choose(state)
-    return all(np.array_equal(choose(state), first) for _ in range(_REPEATS))
+def _choices(choose: Callable[[Any], Any], state: Any) -> list[bytes]:
+    """The first is left out, since it may be one that was planned earlier."""
+    return [np.asarray(choose(state)).tobytes() for _ in range(1 + _REPEATS)][1:]
+
+
+def _is_usual(choice: bytes, choices: list[bytes]) -> bool:
+    return choices.count(choice) == max(map(choices.count, choices))
 
 
 def probe_states(task: Task, seed: int, count: int = _PROBES) -> list[Any]:
@@ -203,7 +238,9 @@ class OwnPolicy(Policy):
         self._twin = twin
         self.label = f"greedy policy (the agent's own {twin.method}, with exploring off)"
         if not twin.is_steady:
-            self.label = f"the agent's own {twin.method}, which cannot be made greedy: it still chooses at random"
+            self.label = (
+                f"the agent's own {twin.method}, which may not be greedy: it explores, or breaks ties at random"
+            )
 
     def decide(self, observation: Any) -> Any:
         encoded = self.task.encode(observation)

@@ -1,112 +1,40 @@
 """Reading a user's class: which methods a training loop would call, when, and with what."""
 
-import ast
-import contextlib
 import inspect
-import textwrap
-import types
-from collections.abc import Iterable, Iterator
+import re
+from collections.abc import Iterable, Mapping
 from functools import cached_property
 from inspect import Parameter
-from typing import Any, NamedTuple
+from typing import Any
 
+from rlterm.agents.own.calls import SETTING, TRANSITION, WHOLE_EPISODE, Call, transition_roles
 from rlterm.agents.own.names import (
+    EPSILON,
     LEARNED,
     METHODS,
     OFFERS,
     PARAMETERS,
     SETTINGS,
-    greedy_value,
     is_spelt,
     role_of,
     snake,
 )
+from rlterm.agents.own.source import (
+    calls_on_self,
+    is_required,
+    is_starred,
+    methods_of,
+    names_in,
+    parameters_of,
+    returned_by,
+    unpacked_from,
+)
 from rlterm.core.errors import Error
 
-TRANSITION = ("state", "action", "reward", "next_state", "terminated", "truncated", "done", "next_action")
-WHOLE_EPISODE = ("states", "actions", "rewards", "log_probs", "trajectory")
-SETTING = "setting"
 SIZES = ("n_states", "n_inputs", "state_size", "n_actions")
 _ALWAYS_OFFERED = ("n_states", "n_inputs", "n_actions", "seed")
 _COUNTS = ("episode", "step", "env")
 _SAMPLING = {"sample", "choice", "choices", "randint", "integers", "randrange", "sample_batch", "sample_buffer"}
-
-
-class Call(NamedTuple):
-    method: str
-    roles: dict[str, str]  # of the parameters that it is given
-    by_position: bool  # whether those are its first parameters, in order
-
-    def __str__(self) -> str:
-        told = [
-            name.lstrip("*") + f"={role}" * (role not in (name.lstrip("*"), SETTING))
-            for name, role in self.roles.items()
-        ]
-        return f"{self.method}({', '.join(told)})"
-
-
-def methods_of(cls: type) -> dict[str, Any]:
-    """Those written for the class, with a subclass's first. An agent may inherit others from `nn.Module`."""
-    found: dict[str, Any] = {}
-    for base in cls.__mro__:
-        for name in () if base.__module__.startswith("torch.") else vars(base):
-            if inspect.isfunction(method := getattr(cls, name, None)) or inspect.ismethod(method):
-                found.setdefault(name, method)
-    return found
-
-
-def parameters_of(cls: type, method: str) -> list[Parameter]:
-    if method == "__init__":
-        return list(_constructor_parameters(cls).values())
-    is_bound = not inspect.isfunction(inspect.getattr_static(cls, method))
-    return list(inspect.signature(getattr(cls, method)).parameters.values())[0 if is_bound else 1 :]
-
-
-def _constructor_parameters(cls: type) -> dict[str, Parameter]:
-    """A constructor with *args or **kwargs is taken to pass them on to its parent's."""
-    found: dict[str, Parameter] = {}
-    for base in cls.__mro__[:-1]:
-        if "__init__" in vars(base) and not base.__module__.startswith(("torch.", "typing")):
-            own = list(inspect.signature(vars(base)["__init__"]).parameters.values())[1:]
-            found |= {each.name: each for each in own if each.name not in found and not _is_starred(each)}
-            if not any(each.kind is each.VAR_KEYWORD for each in own):
-                break
-    return found
-
-
-def _is_starred(parameter: Parameter) -> bool:
-    return parameter.kind in (parameter.VAR_POSITIONAL, parameter.VAR_KEYWORD)
-
-
-def is_required(parameter: Parameter) -> bool:
-    return parameter.default is parameter.empty and not _is_starred(parameter)
-
-
-def syntax_of(function: Any) -> Iterator[Any]:
-    """Every node of a function's source, or none if that is not to be had."""
-    with contextlib.suppress(OSError, TypeError, SyntaxError):
-        yield from ast.walk(ast.parse("if 1:\n" + textwrap.indent(inspect.getsource(function), " ")))
-
-
-def codes_of(function: Any) -> Iterator[types.CodeType]:
-    waiting = [inspect.unwrap(function).__code__]
-    while waiting:
-        yield (code := waiting.pop())
-        waiting += [each for each in code.co_consts if isinstance(each, types.CodeType)]
-
-
-def _names_in(function: Any) -> set[str]:
-    return {name for code in codes_of(function) for name in code.co_names}
-
-
-def _calls_on_self(function: Any) -> set[str]:
-    """Without the source, any name that it uses may be one."""
-    nodes = [node for node in syntax_of(function) if isinstance(node, ast.Attribute)]
-    return (
-        {node.attr for node in nodes if ast.unparse(node.value) in ("self", "super()")}
-        if nodes
-        else _names_in(function)
-    )
 
 
 class Interface:
@@ -117,17 +45,19 @@ class Interface:
         self.settings: dict[str, Any] = {}  # with their defaults, or `Parameter.empty`
         self.offers: dict[str, str] = {}  # the constructor's parameters that rlterm fills, with their roles
         self.sizes: dict[str, str] = {}  # settings whose default is the task's, likewise
+        self.extras: dict[str, int] = {}  # the places of other things that `act` returns, by role
         self.assumed: list[str] = []
         self.each_step: list[Call] = []
         self.at_start: list[Call] = []
         self.at_end: list[Call] = []
-        self.keeps_rewards = False  # whether its loop is expected to append each reward to `self.rewards`
+        self.keeps_rewards = False  # whether its loop is expected to append each reward to its list of `rewards`
         self._faults: list[str] = []
         self._read_constructor()
         self.constructor = list(self.settings)  # those of the settings that it takes
         self.act = self._read_act()
         self._read_learning()
         self._read_hooks()
+        self._read_extras()
         if self._faults:
             raise Error(f"{self.name} cannot be run as it is: {'; '.join(self._faults)}.")
 
@@ -150,7 +80,7 @@ class Interface:
         return any(role in call.roles.values() for call in self.calls for role in roles)
 
     def names_used(self, method: str) -> set[str]:
-        return {name for each in (method, *self.reached_from([method])) for name in _names_in(self.methods[each])}
+        return {name for each in (method, *self.reached_from([method])) for name in names_in(self.methods[each])}
 
     @cached_property
     def minimises(self) -> bool:
@@ -160,20 +90,21 @@ class Interface:
 
     def expects_counts(self) -> bool:
         """Whether a parameter such as `action_space` is more likely to be a number than what it says."""
-        used = {name for method in self.methods.values() for name in _names_in(method)}
+        used = {name for method in self.methods.values() for name in names_in(method)}
         is_list = bool({"actions", "states"} & set(self.offers.values())) and bool(used & {"len", "choice"})
-        return not (is_list or used & {"n", "sample", "shape", "high"})
+        return not (is_list or "state_shape" in self.offers.values() or used & {"n", "sample", "shape", "high"})
 
     def greedy_calls(self) -> list[Call]:
         """Methods beside `act` that may give the best action for a state."""
         names = [name for name in self._named("greedy") if sum(map(is_required, parameters_of(self.cls, name))) == 1]
         return [Call(name, {parameters_of(self.cls, name)[0].name: "state"}, True) for name in names]
 
-    def sentences(self) -> list[str]:
+    def sentences(self, lists: Mapping[str, bool]) -> list[str]:
         def listed(calls: Iterable[Call]) -> str:
             return " and ".join(map(str, calls))
 
-        learning = ["self.rewards.append(reward)"] * self.keeps_rewards + list(map(str, self.each_step))
+        learning = [f"{path}.append({'reward' if is_reward else 'done'})" for path, is_reward in lists.items()]
+        learning += map(str, self.each_step)
         told = [f"{self.name} acts with {self.act}"]
         told += [f"learns at each step with {' and '.join(learning)}"] * bool(learning)
         told += [f"begins each episode with {listed(self.at_start)}"] * bool(self.at_start)
@@ -186,7 +117,7 @@ class Interface:
         while waiting:
             name = waiting.pop()
             versions = [getattr(base, name) for base in self.cls.__mro__ if name in vars(base)]
-            called = {each for version in versions if inspect.isfunction(version) for each in _calls_on_self(version)}
+            called = {each for version in versions if inspect.isfunction(version) for each in calls_on_self(version)}
             waiting += (new := (called & self.methods.keys()) - reached - {name})
             reached |= new
         return reached
@@ -235,8 +166,9 @@ class Interface:
         for each in parameters:
             is_number = type(each.default) in (int, float) or is_required(each)
             if each.kind is each.VAR_POSITIONAL and not given:
-                given = {f"*{role}": role for role in (["state"] if "epsilon" in known else [*TRANSITION[:4], "done"])}
-            elif roles.get(each.name) and not _is_starred(each):
+                given = {role: role for role in (["state"] if "epsilon" in known else [*TRANSITION[:4], "done"])}
+                return Call(method, given, by_position=True)
+            if roles.get(each.name) and not is_starred(each):
                 given[each.name] = roles[each.name]
             elif is_number and (role_of(each.name, SETTINGS) or each.name == "batch_size"):
                 given[each.name] = SETTING
@@ -244,42 +176,42 @@ class Interface:
             elif is_required(each):
                 self._faults.append(f"{method} takes `{each.name}`, which is no usual name for {known}")
         leading = [each.name for each in parameters if each.kind is not each.KEYWORD_ONLY][: len(given)]
-        return Call(method, given, list(given) == leading or any(name[0] == "*" for name in given))
+        return Call(method, given, list(given) == leading)
 
     # Learning
 
+    def _packed(self, method: str) -> list[str]:
+        """The parts of a transition that it takes as one tuple, if it does."""
+        required = [each.name for each in parameters_of(self.cls, method) if is_required(each)]
+        parts = unpacked_from(self.methods[method], required[0]) if len(required) == 1 else []
+        return parts if set(transition_roles(parts).values()) <= set(TRANSITION) else []
+
     def _transition_roles(self, method: str) -> dict[str, str]:
-        parameters = [each for each in parameters_of(self.cls, method) if not _is_starred(each)]
-        roles = {each.name: role_of(each.name, PARAMETERS) for each in parameters}
-        for now in ("state", "action"):
-            following, present = f"next_{now}", list(roles.values())
-            if f"earlier_{now}" in present:  # as in (old_state, action, reward, state)
-                roles = {name: {f"earlier_{now}": now, now: following}.get(role, role) for name, role in roles.items()}
-            elif present.count(following) == 2 and now not in present:  # as in (s1, a, r, s2)
-                roles[min(name for name, role in roles.items() if role == following)] = now
-            elif following in present and now not in present and now == "action":
-                roles = {name: now if role == following and name[-1] == "1" else role for name, role in roles.items()}
-        if "truncated" in roles.values() and "terminated" not in roles.values():
-            roles = {name: "terminated" if role == "done" else role for name, role in roles.items()}
-        if "rewards" in roles.values():
-            roles = {name: "log_probs" if role == "log_prob" else role for name, role in roles.items()}
-        if len(roles) == 1 and is_spelt(name := parameters[0].name, "(episode|trajectory)(_(data|history))?"):
-            roles[name] = "trajectory"
-        if roles.get("t") and "reward" in roles.values():  # it may as well mean "terminated"
-            roles["t"] = ""
-        first = list(roles.items())[:4]
-        if len(first) == 4 and all(role in ("", usual) for (_, role), usual in zip(first, TRANSITION, strict=False)):
-            roles |= {
-                name: usual for (name, _), usual in zip(first, TRANSITION, strict=False) if usual not in roles.values()
-            }
-        return roles
+        return transition_roles(
+            self._packed(method) or [each.name for each in parameters_of(self.cls, method) if not is_starred(each)]
+        )
 
     def _learning_call(self, method: str) -> Call:
         roles = self._transition_roles(method)
         for role in {role for role in roles.values() if role and list(roles.values()).count(role) > 1}:
             same = " and ".join(f"`{name}`" for name in roles if roles[name] == role)
             self._faults.append(f"{method} takes {same}, which both read as {role}")
-        return self._call(method, parameters_of(self.cls, method), roles, ", ".join(TRANSITION))
+        if self._packed(method):
+            return Call(method, roles, by_position=False, is_packed=True)
+        call = self._call(method, parameters := parameters_of(self.cls, method), roles, ", ".join(TRANSITION))
+        left = [each.name for each in parameters if each.name not in call.roles and not is_starred(each)]
+        self.assumed += [f"{method} is never given {' or '.join(left)}."] * bool(left)
+        return call
+
+    def _read_extras(self) -> None:
+        """What `act` returns beside the action, for `learn` to be given."""
+        returned = returned_by(self.methods[self.act.method]) if self.act.method in self.methods else []
+        for role, words in (("log_prob", "prob|logp|log_p"), ("value", "val|\\bv\\b")):
+            places = [i for i, text in enumerate(returned) if i and re.search(words, text.lower())]
+            if len(places) == 1 or (role == "log_prob" and len(returned) <= 2):
+                self.extras[role] = places[0] if places else 1
+            elif self.wants(role, f"{role}s"):
+                self._faults.append(f"it is unclear which of the things that {self.act.method} returns is the {role}")
 
     def _is_fed(self, method: str) -> bool:
         """Whether it takes what happened, and so is no helper that works on a batch."""
@@ -297,12 +229,12 @@ class Interface:
 
     def _steps_an_env(self, method: str) -> bool:
         """Whether it is the class's own training loop."""
-        return {"reset", "step"} <= _names_in(self.methods[method]) and any(
-            "env" in name for name in (*_names_in(self.methods[method]), *self._transition_roles(method))
+        return {"reset", "step"} <= names_in(self.methods[method]) and any(
+            "env" in name for name in (*names_in(self.methods[method]), *self._transition_roles(method))
         )
 
     def _read_learning(self) -> None:
-        hooks = {*self._named("end"), *self.reached_from([self.act.method])}
+        hooks = {*self._named("end"), *self._named("store"), *self.reached_from([self.act.method])}
         learners = [name for name in self._named("learn") if name not in hooks and not self._steps_an_env(name)]
         stores = [name for name in self._named("store") if self._is_fed(name)]
         fed = self._outermost([name for name in learners if self._is_fed(name)] + stores)
@@ -313,6 +245,11 @@ class Interface:
         chosen = [name for name in fed if name in stores][:1] + updates[:1]
         for call in map(self._learning_call, chosen):
             (self.at_end if set(call.roles.values()) & set(WHOLE_EPISODE) else self.each_step).append(call)
+        self.each_step += [
+            self._counting_call(name)
+            for name in self._named("plan")[:1]
+            if name not in self.reached_from(chosen) and self._needs_nothing(name)
+        ]
         if self.wants("trajectory"):
             self.assumed.append("An episode is given as a list of (state, action, reward).")
         reached = self.reached_from(chosen)
@@ -323,9 +260,7 @@ class Interface:
         """A method that learns from what was stored: at each step if it samples, and otherwise after each episode."""
         ready = self._outermost([name for name in learners if self._needs_nothing(name)])
         ending = [name for name in self._named("end") if "episode" in snake(name)]
-        self.keeps_rewards = not is_stored and any(
-            "rewards" in _names_in(self.methods[name]) for name in ready + ending
-        )
+        self.keeps_rewards = not is_stored and any("rewards" in self.names_used(name) for name in ready + ending)
         if not (is_stored or self.keeps_rewards) or not (ready or ending):
             example = "learn(state, action, reward, next_state, terminated)"
             taken = ", ".join(each.name for each in parameters_of(self.cls, learners[0])) if learners else ""
@@ -355,6 +290,11 @@ class Interface:
                 self.at_start.append(self._counting_call(name))
             else:
                 (self.each_step if "soft" in name else self.at_end).append(self._counting_call(name))
+        called |= self.reached_from(call.method for call in self.calls) | {call.method for call in self.calls}
+        idle = [
+            name for kind in ("learn", "store", "plan") for name in self._named(kind) if name not in called | set(hooks)
+        ]
+        self.assumed += [f"{name} is never called." for name in dict.fromkeys(idle)]
         for parameter in parameters_of(self.cls, self.act.method) if self.act.method in self.methods else ():
             if self.act.roles.get(parameter.name) == SETTING and self.settings[parameter.name] == 0:
                 self.assumed.append(f"{self.act.method} is given {parameter.name}=0 unless you set {parameter.name}.")
@@ -362,9 +302,7 @@ class Interface:
     def _forgets(self, method: str) -> bool:
         """A bare `reset` may begin an episode, or begin all over again, as it does if it sets what was learned."""
         used = self.names_used(method)
-        return "__init__" in used or any(
-            is_spelt(name, LEARNED) or greedy_value(name, 0.5) is not None for name in used
-        )
+        return "__init__" in used or any(is_spelt(name, f"{LEARNED}|{EPSILON}") for name in used)
 
 
 def _is_plain(value: object) -> bool:

@@ -36,7 +36,7 @@ class OwnTable(NamedTuple):
     known: int  # the table, while that is still `array`
     array: Array
 
-    def read(self, S: int, first: int, stop: int, out: Array) -> None:
+    def read(self, S: int, first: int, stop: int, out: Array, must_exist: bool) -> None:
         """Some of a state's values, or NaN where they cannot be read."""
         table = cpython.retained(self.own)
         for name in self.path:
@@ -49,15 +49,15 @@ class OwnTable(NamedTuple):
             key = cpython.list_item(self.keys, S) if self.keys else cpython.new_int(S)
             row = cpython.item(table, key, self.dict_type)
             for a in range(first, stop):
-                out[a] = self.entry(table, key, row, a)
+                out[a] = self.entry(table, key, row, a, must_exist)
             cpython.release(row)
             cpython.release(key)
         cpython.release(table)
 
-    def entry(self, table: int, key: int, row: int, a: int) -> float:
+    def entry(self, table: int, key: int, row: int, a: int, must_exist: bool) -> float:
         action = cpython.new_int(a)
         subscript = cpython.retained(action) if row else cpython.pair(key, action)
-        is_lazy = row != 0 or cpython.is_dict(table, self.dict_type)
+        is_lazy = not must_exist and (row != 0 or cpython.is_dict(table, self.dict_type))
         value = cpython.item(row if row else table, subscript, self.dict_type)
         cpython.release(action)
         cpython.release(subscript)
@@ -73,7 +73,7 @@ class Methods(NamedTuple):
     read_action: int  # for anything but a whole number in range
     states: int  # a list of each state as the agent is given it, or 0 if that is its number
     actions: int  # how many there are
-    order: Array  # each of `learn`'s parameters, as its place in `interface.TRANSITION`
+    order: Array  # each of `learn`'s parameters, as its place in `calls.TRANSITION`
     arguments: Array
 
     def state(self, S: int) -> int:
@@ -132,10 +132,9 @@ class OwnLearner(NamedTuple):
         if len(self.visits):
             self.visits[S, A] += 1
         if has_table:
-            self.table.read(S, 0, len(row), row)
+            self.table.read(S, 0, len(row), row, False)
         before = row[A] if has_table else np.nan
-        if before == before and self.tells_choice and now.choice != BY_USER:
-            now.choice = self.choice(before)
+        choice = self.choice(before) if self.tells_choice and now.choice != BY_USER else now.choice
 
         is_end = now.terminated != 0 or now.truncated != 0
         may_be_last = now.step >= self.watch_from or len(tape.program) > 0
@@ -146,9 +145,13 @@ class OwnLearner(NamedTuple):
             self.on_learn.call(int(may_be_last))
 
         if before == before:
-            self.table.read(S, A, A + 1, row)
+            self.table.read(S, A, A + 1, row, False)
             if row[A] != before and not np.isfinite(row[A]):
                 self.on_overflow.call(0)
+            if row[A] == before:  # which is also how a dict with keys of some other kind reads
+                self.table.read(S, A, A + 1, row, True)
+        if before == before and row[A] == row[A]:
+            now.choice = choice
             tape.note_update(S, A, before, row[A], 0.0, 0.0, 0.0, 0.0, 0.0)
             tape.plot(CHANGE, 0.0 if row[A] == before or not np.isfinite(before) else abs(row[A] - before))
 

@@ -8,9 +8,10 @@ from pathlib import Path
 from typing import Any
 
 from rlterm.agents.own.agent import OwnAgent
-from rlterm.agents.own.interface import Interface, methods_of
+from rlterm.agents.own.interface import Interface
 from rlterm.agents.own.names import METHODS, is_spelt
 from rlterm.agents.own.settings import settings_class
+from rlterm.agents.own.source import methods_of
 from rlterm.core import usercode
 from rlterm.core.errors import Error
 

@@ -5,9 +5,9 @@ from collections.abc import Mapping
 from functools import lru_cache
 
 _STATE = "(s|st|state|o|ob|obs|observ|observation)"
-_ACTION = "(a|at|act|action)"
+_ACTION = "(a|at|act|action|arm|chosen_arm)"
 _COUNT = "(n|num|nb|no|number|number_of|num_of|nr|total)"
-_SIZE = "(size|dim|dims|dimension|dimensions|count|n|num|len|space_size|space_dim|space_n)"
+_SIZE = "(size|dim|dims|dimension|dimensions|count|n|num|len|space_size|space_dims?|space_n)"
 EPSILON = "(eps|epsilon|exploration(_(rate|prob|probability|factor))?|explore_(rate|prob)|exp_rate|e_greedy?)"
 
 
@@ -31,7 +31,8 @@ PARAMETERS = {
     "terminated": "(is_)?(terminated|terminal|terminate|termination|term)(_state)?|dw",
     "truncated": "(is_)?(truncated|truncation|trunc|timeout|time_out|timed_out)",
     "done": "(is_|episode_|ep_)?(done|d|end|ended|over|finished)(_flag)?|game_over",
-    "log_prob": "(action_)?(log_?probs?|log_?p|log_pi)",
+    "log_prob": "(action_|a_|old_)?(log_?probs?|log_?p|log_pi|probs?)",
+    "value": "(state_)?(values?|vals?|v)",
     "states": "states|observations",
     "actions": "actions",
     "rewards": "rewards",
@@ -43,11 +44,12 @@ PARAMETERS = {
 
 # What a constructor may ask for.
 OFFERS = {
+    "state_shape": f"({_STATE}|input)((_space)?_shape|_dims)",
     "n_states": f"{_COUNT}_?states?|n_s|ns|states_{_SIZE}|state_(count|n|num)",
     "n_inputs": f"{_COUNT}_?(inputs?|features?)|(inputs?|in|features?)_{_SIZE}|in_features",
     "state_size": f"{_STATE}s?_?{_SIZE}|{_COUNT}_?(obs|observations?)|dim_{_STATE}",
-    "n_actions": f"{_COUNT}_?(actions?|acts|arms|outputs?)|n_a|na|({_ACTION}s?|outputs?|out)_?{_SIZE}|dim_{_ACTION}",
-    "state_shape": f"({_STATE}|input)(_space)?_shape",
+    "n_actions": f"{_COUNT}_?(actions?|acts|arms|outputs?)|k_?arms?|n_a|na|"
+    f"({_ACTION}s?|outputs?|out)_?{_SIZE}|dim_{_ACTION}",
     "action_shape": f"{_ACTION}(_space)?_shape",
     "observation_space": f"{_STATE}_space",
     "action_space": f"{_ACTION}_space",
@@ -62,13 +64,14 @@ OFFERS = {
 }
 
 METHODS = {
-    "act": "act|(choose|select|get|take|pick|sample|next|compute|decide)_?action|choose|action|decide|"
+    "act": "act|(choose|select|get|take|pick|sample|next|compute|decide)_?(action|arm)|choose|action|decide|"
     "(get_action_|choose_)?(e|eps|epsilon)_?greedy(_(action|policy))?|policy|sample",
     "greedy": "((get|choose|select|act)_)?(best|greedy|optimal)(_?action)?|(act|action)_greedily|exploit|predict",
     "learn": "learn|update|observe|(update|learn|train)_\\w+|\\w+_(update|learn|learning)|step|train|replay|"
     "experience_replay|optimi[sz]e(_model)?|fit",
     "store": "(store|remember|memori[sz]e|record|cache|push|put|append|add)(_\\w+)?|"
-    "save_(transition|experience|reward|step)",
+    "save_(transition|experience|reward|step)|(update|learn)_model|model_(update|learning)",
+    "plan": "(do_)?(plan|planning)(_(steps?|updates?))?",
     "begin": "(on_)?((begin|start|new|reset|init)_episode|episode_(begin|start))|"
     "reset_(traces?|eligibility\\w*|noise)|reset",
     "end": f"(on_)?((end|finish|after|end_of)_episode|episode_(end|done|finished))|"

@@ -9,8 +9,10 @@ from inspect import Parameter
 from typing import Any, ClassVar, Self
 
 from rlterm.agents.own import tables
-from rlterm.agents.own.interface import SETTING, Interface, codes_of, syntax_of
+from rlterm.agents.own.calls import SETTING
+from rlterm.agents.own.interface import Interface
 from rlterm.agents.own.names import SETTINGS, role_of
+from rlterm.agents.own.source import codes_of, syntax_of
 from rlterm.core.errors import Error, find
 from rlterm.core.settings import Rule, Settings, checked, setting
 

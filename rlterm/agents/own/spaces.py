@@ -15,17 +15,19 @@ from rlterm.agents.own.interface import SIZES
 from rlterm.agents.own.tables import Shape, numbers_of
 from rlterm.core.arrays import Array
 from rlterm.core.errors import Error
+from rlterm.core.words import parse_value
 from rlterm.envs.observations import Pictures, Planes, States
 from rlterm.envs.task import Task
 
 NUMBER, ONE_HOT, VECTOR, RAW = range(4)
 FORMS = ("as a number", "as a one-hot vector", "as a flat vector", "as the env gives it")
-COUNTABLE = {"observation_space", "action_space", "states", "actions"}  # which some people's code takes for sizes
+AMBIGUOUS = {"observation_space", "action_space", "states", "actions", "state_shape"}  # in people's code, each may be
+AS_NAMED, COUNTS, LISTS = range(3)
 
 
 class Reading(NamedTuple):
     form: int  # of a state
-    counts: bool  # whether the countable parameters are given as sizes
+    spaces: int  # how the ambiguous parameters are given
 
 
 def forms_for(task: Task, offers: set[str], uses_torch: bool) -> list[int]:
@@ -85,12 +87,15 @@ def table_shape(task: Task, form: int) -> Shape | None:
     sizes = tuple(map(len, observations.ranges))
 
     @cache
-    def index(key: Any) -> int:
-        """A key is the observation itself, or its numbers in a tuple."""
+    def number(key: Any) -> int:
+        """A key is the state as the agent is given it, or its numbers in a tuple, or either as text."""
+        key = parse_value(key) if isinstance(key, str) else key
+        if form != RAW:
+            return operator.index(key)
         parts = zip(observations.ranges, key if isinstance(key, tuple) else (key,), strict=True)
         return int(np.ravel_multi_index([allowed.index(part) for allowed, part in parts], sizes))
 
-    return Shape(sizes, len(task.actions), index if form == RAW else operator.index)
+    return Shape(sizes, len(task.actions), number)
 
 
 def action_reader(task: Task, form: int, method: str) -> Callable[[Any], Any]:
@@ -130,8 +135,10 @@ def size_for(role: str, task: Task, asked: set[str]) -> int:
 
 def offer(role: str, task: Task, asked: set[str], reading: Reading, env: "EnvView", seed: int) -> Any:
     """What a constructor gets for a parameter with this role."""
-    if role in SIZES or (reading.counts and role in COUNTABLE):
+    if role in SIZES or (reading.spaces == COUNTS and role in AMBIGUOUS):
         return size_for(role, task, asked)
+    if reading.spaces == LISTS:
+        role = {"observation_space": "states", "action_space": "actions"}.get(role, role)
     form, size = reading.form, size_for(role, task, asked)
     shape = env.observation_space.shape if form == RAW and env.observation_space.shape else (size,)
     high, low = (getattr(task.actions, side, np.zeros(1)) for side in ("high", "low"))

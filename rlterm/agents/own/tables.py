@@ -194,6 +194,8 @@ class Shape(NamedTuple):
         if array.shape in ((self.states, self.actions), (*self.sizes, self.actions)):
             flat = array.reshape(self.states, self.actions) if array.ndim != 2 else array
             return flat if np.may_share_memory(flat, array) else read_only(flat)
+        if self.states == 1 and array.shape == (self.actions,):  # a bandit's
+            return array[None]
         return array.T if array.shape == (self.actions, self.states) else None
 
     def place(self, key: Key) -> tuple[int, int] | None:
@@ -212,6 +214,8 @@ class Shape(NamedTuple):
             return self.view(array)
         if (found := entries(table)) is None or found.values.shape[1:] not in ((), (self.actions,)):
             return None if found is None or isinstance(table, dict) else self.view(read_only(found.values))
+        if self.states == 1 and isinstance(table, list) and found.values.shape == (self.actions,):
+            return read_only(found.values[None])
         default, by_row = default_of(table), found.values.ndim == 2
         if default is not None and default.shape not in ((), (self.actions,)):
             return None

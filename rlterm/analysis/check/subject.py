@@ -10,8 +10,8 @@ import numpy as np
 from rlterm.agents.own import tables
 from rlterm.agents.own.agent import OwnAgent
 from rlterm.agents.own.driver import Driver
-from rlterm.agents.own.interface import codes_of
 from rlterm.agents.own.names import SETTINGS, role_of
+from rlterm.agents.own.source import codes_of
 from rlterm.core.errors import Error
 from rlterm.core.words import number
 

@@ -43,10 +43,7 @@ class Rows:
     def _make_entries(self) -> None:
         """A dict has an entry, in its own layout, only once the agent has made it. Another copy makes them all."""
         subject, tested = self._subject, self._subject.driver
-        if not any(
-            isinstance(table, dict) or (isinstance(table, list) and isinstance(table[0], dict))
-            for table in self._tables()
-        ):
+        if not any(map(_is_lazy, self._tables())):
             return
         subject.driver = subject.fresh()
         with subject.running():
@@ -54,6 +51,8 @@ class Rows:
                 subject.give(Transition(s, a, subject.reward(), self.terminal, True, False))
         made, subject.driver = copy.deepcopy(self._tables()), tested
         for table, full in zip(self._tables(), made, strict=True):
+            if hasattr(table, "loc"):
+                table, full = table.loc, dict(full.iterrows())
             for key, value in full.items() if isinstance(full, dict) else enumerate(full):
                 table[key] = value
 
@@ -95,3 +94,7 @@ class Rows:
         task = self._subject.task
         moved = f"{task.actions.label(step.action)} in {task.describe(step.state)} to {task.describe(step.next_state)}"
         return f"A made-up step: {moved}, {step.outcome()}"
+
+
+def _is_lazy(table: Any) -> bool:
+    return isinstance(table, dict) or hasattr(table, "loc") or (isinstance(table, list) and isinstance(table[0], dict))

@@ -112,9 +112,9 @@ class Freezer:
         if kind is bytes:
             data = self.pool.put(np.frombuffer(b"".join(values), np.uint8))
             return {"kind": "bytes", "lengths": self._whole(list(map(len, values))), "data": data}
-        if kind in kinds.COMPOSITES:
-            parts = self.column(list(map(kinds.COMPOSITES[kind][0], values)))
-            return {"kind": "composites", "class": kind.__name__, "parts": parts}
+        if composite := kinds.COMPOSITES.get(kinds.title(kind)):
+            parts = self.column(list(map(composite[0], values)))
+            return {"kind": "composites", "class": kinds.title(kind), "parts": parts}
         if kind is types.FunctionType:
             return self._grouped(values, [function.__code__ for function in values], self._functions)
         if is_constant(kind):

@@ -4,6 +4,7 @@ import collections
 import functools
 import random
 import struct
+import sys
 import types
 from collections.abc import Callable
 from typing import Any, NamedTuple, TypeAlias
@@ -18,14 +19,26 @@ Skip: TypeAlias = Callable[[Any, str], bool]  # whether an object's attribute is
 _BASES = (object, list, set, dict, collections.deque, collections.OrderedDict, collections.defaultdict)
 _IMMUTABLE_TYPE = 1 << 8  # the flag of a class written in C
 
+
+def _split_frame(frame: Any) -> tuple[Any, ...]:
+    return frame.index.tolist(), frame.columns.tolist(), [column.to_numpy(copy=True) for _, column in frame.items()]
+
+
+def _join_frame(index: list[Any], names: list[Any], columns: list[Any]) -> Any:
+    pandas = sys.modules["pandas"]
+    return pandas.DataFrame(dict(zip(names, columns, strict=True)), pandas.Index(index, tupleize_cols=False))
+
+
 # Values that are wholly given by a few others: how to take one apart, and how to put it together.
-COMPOSITES: dict[type, tuple[Callable[[Any], tuple[Any, ...]], Callable[..., Any]]] = {
-    complex: (lambda z: (z.real, z.imag), complex),
-    range: (lambda r: (r.start, r.stop, r.step), range),
-    slice: (lambda s: (s.start, s.stop, s.step), slice),
-    frozenset: (lambda members: tuple(sorted(members, key=repr)), lambda *members: frozenset(members)),
-    types.MethodType: (lambda method: (method.__func__, method.__self__), types.MethodType),
-    functools.partial: (
+COMPOSITES: dict[str, tuple[Callable[[Any], tuple[Any, ...]], Callable[..., Any]]] = {
+    "builtins.complex": (lambda z: (z.real, z.imag), complex),
+    "builtins.range": (lambda r: (r.start, r.stop, r.step), range),
+    "builtins.slice": (lambda s: (s.start, s.stop, s.step), slice),
+    "builtins.frozenset": (lambda members: tuple(sorted(members, key=repr)), lambda *members: frozenset(members)),
+    "builtins.method": (lambda method: (method.__func__, method.__self__), types.MethodType),
+    "pandas.DataFrame": (_split_frame, _join_frame),
+    "pandas.core.frame.DataFrame": (_split_frame, _join_frame),
+    "functools.partial": (
         lambda p: (p.func, p.args, p.keywords),
         lambda f, args, given: functools.partial(f, *args, **given),
     ),

@@ -103,9 +103,9 @@ class Thawer:
         return [next(groups[group]) for group in which]
 
     def _thaw_composites(self, node: Node, old: Sequence[Any]) -> list[Any]:
-        kind = {kind.__name__: kind for kind in kinds.COMPOSITES}[node["class"]]
-        split, join = kinds.COMPOSITES[kind]
-        return [join(*parts) for parts in self.column(node["parts"], [type(o) is kind and split(o) for o in old])]
+        split, join = kinds.COMPOSITES[node["class"]]
+        olds = [kinds.title(type(each)) == node["class"] and split(each) for each in old]
+        return [join(*parts) for parts in self.column(node["parts"], olds)]
 
     def _thaw_tuples(self, node: Node, old: Sequence[Any]) -> list[Any]:
         kind, length = self._scope.find(node["class"]), node["length"]
