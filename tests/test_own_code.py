@@ -4,11 +4,15 @@ import re
 import sys
 from pathlib import Path
 
+import gymnasium as gym
 import numpy as np
 import pytest
+from gymnasium import spaces
 
 from rlterm import Error, Session
+from rlterm.agents.own.spaces import RAW, state_maker
 from rlterm.core.errors import UntrustedError
+from rlterm.envs.registry import make_task
 from tests.own import AS_DICT, agent
 from tests.support import assert_same, example, repl, rlterm
 
@@ -361,3 +365,28 @@ def test_other_spellings_are_read(methods, reading):
     Path("other.py").write_text(f"class A:\n    def __init__(self, rng): self.rng = rng\n    {acting}\n    {methods}\n")
     session = Session("frozenlake", "other.py")
     assert reading in " ".join(session.notices) and session.train(episodes=2).episodes == 2
+
+
+@pytest.mark.parametrize(
+    "space",
+    [
+        spaces.Dict(view=spaces.Box(0, 9, (3, 4, 2), np.uint8), facing=spaces.Discrete(4), speed=spaces.Box(0, 1)),
+        spaces.Tuple([spaces.Discrete(3, start=5), spaces.MultiDiscrete([2, 3])]),
+        spaces.Box(0, 1, (2, 5, 5)),
+        spaces.Box(0, 255, (4, 32, 32), np.uint8),
+    ],
+)
+def test_an_observation_reaches_the_agent_as_the_env_gave_it(space):
+    class Sampled(gym.Env):
+        observation_space, action_space = space, spaces.Discrete(2)
+
+        def reset(self, seed=None, options=None):
+            return space.sample(), {}
+
+        def step(self, action):
+            return space.sample(), 0.0, False, False, {}
+
+    task, given = make_task(Sampled, {}), space.sample()
+    encoded = task.encode(given)
+    rebuilt = state_maker(task, RAW)(encoded[0] if task.states else encoded)
+    assert space.contains(rebuilt) and (spaces.flatten(space, rebuilt) == spaces.flatten(space, given)).all()

@@ -51,6 +51,7 @@ class OwnAgent(Interacting):
         self._visits = self.keep("visits", np.zeros((rows, len(task.actions)), np.int64))
         self._witness = Witness(driver, self.tape.now, names)
         self._bridge = Bridge(driver, self.world.observation, self.tape, names, self._witness.watching)
+        self._obstacle = ""
         self._editable()
         reading = " ".join([f"A state is given {spaces.FORMS[driver.form]}.", *self.holdings.sentences()])
         lost = f"The run cannot go back or fork, and resuming it is not exact: {self._obstacle}."
@@ -126,10 +127,11 @@ class OwnAgent(Interacting):
         return seen
 
     def _note_obstacle(self) -> None:
+        """One that has gone again still counts, since a snapshot may have been taken meanwhile."""
         memory, name = self.driver.memory, self.interface.name
         is_late = memory.has_graphs and not self._bridge.journal
         late = f"{name} keeps tensors with graphs, which it did not in its first steps" * is_late
-        self._obstacle = f"in {name}, {memory.left_out[0]}" if memory.left_out else late
+        self._obstacle = self._obstacle or (f"in {name}, {memory.left_out[0]}" if memory.left_out else late)
 
     # What it has
 

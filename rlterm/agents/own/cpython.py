@@ -3,6 +3,7 @@
 A cheap agent's step takes less time than a Python wrapper around it would. All of this needs the GIL.
 """
 
+from types import FunctionType
 from typing import Any
 
 import numpy as np
@@ -11,7 +12,7 @@ from numba.core import cgutils
 from numba.extending import intrinsic
 
 from rlterm.core.arrays import Array
-from rlterm.core.compiled import kernel
+from rlterm.core.compiled import interpreted, kernel
 
 _OBJECT, _SIZE = types.intp, types.intp
 new_int = types.ExternalFunction("PyLong_FromSsize_t", _OBJECT(_SIZE))
@@ -36,7 +37,11 @@ _clear_error = types.ExternalFunction("PyErr_Clear", types.void())
 
 
 def holding_the_gil(function: Any) -> Any:
-    compiled = kernel(function)
+    """A kernel compiled anew, for a caller whose every step is in Python."""
+    source = interpreted(function)
+    twin = FunctionType(source.__code__, source.__globals__)
+    twin.__qualname__ += ".holding_the_gil"  # cached code is found by name, and the other releases it
+    compiled = kernel(twin)
     compiled.targetoptions["nogil"] = False
     return compiled
 

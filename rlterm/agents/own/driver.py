@@ -12,6 +12,7 @@ from gymnasium.spaces import Discrete
 
 from rlterm.agents.own import spaces, tables
 from rlterm.agents.own.calls import SETTING, TRANSITION, WHOLE_EPISODE, Call
+from rlterm.agents.own.env_view import EnvView
 from rlterm.agents.own.interface import Interface
 from rlterm.core.arrays import Array
 from rlterm.core.errors import Error
@@ -47,7 +48,7 @@ class Driver:
         self._counts_episodes = interface.wants("episode")
         self._plans, self._keeps_episode = interface.wants("next_action"), interface.wants(*WHOLE_EPISODE)
         self._is_plain = not (self._keeps_episode or interface.keeps_rewards or interface.wants("step"))
-        self.env = spaces.EnvView(task)
+        self.env = EnvView(task)
         self.loop = SimpleNamespace(state=None, action=None, planned=None, extra=None, episode=0, step=0, steps=[])
         self.loop.settings = {name: settings[name] for name in interface.settings if name in settings}
         self.memory = Memory(interface.cls, derive(seed, "agent"), fixed=[self.env])

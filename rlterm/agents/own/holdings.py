@@ -73,6 +73,7 @@ class Holdings:
         return {name: array for name, array in arrays.items() if not np.isneginf(array).any()}  # −∞ masks an action
 
     def editable(self) -> State:
-        """A glance leaves out long lists, and a table may be one."""
-        lists = (tables.entries(table) for table in self._action_value_tables() if isinstance(table, list))
-        return self._driver.memory.glance() | {f"list {i}": found.values for i, found in enumerate(lists) if found}
+        """A glance leaves out whatever is long, and a table may be."""
+        kept = (table for table in self._action_value_tables() if isinstance(table, list | dict) and len(table) > 1000)
+        long = {f"table {i}": found.values for i, table in enumerate(kept) if (found := tables.entries(table))}
+        return self._driver.memory.glance() | self.parameters() | long

@@ -16,12 +16,7 @@ from rlterm.core.tape import BY_USER, CURVES, EPSILON, EXPLORING, GIVEN, GREEDY,
 
 CHANGE = len(CURVES)  # the curve of how far each step moved its entry
 
-
-@cpython.holding_the_gil
-def interact_in_python(
-    steps: int, world: Any, encoder: Any, learner: Any, tape: Tape, by_user: bool, action: int
-) -> None:
-    interact(steps, world, encoder, learner, tape, by_user, action)
+interact_in_python = cpython.holding_the_gil(interact)
 
 
 @compiled

@@ -1,22 +1,20 @@
-"""The task as a user's agent is told it: its sizes, its states, its actions, and an env to ask."""
+"""The task as a user's agent is told it: its sizes, its states and its actions."""
 
-import copy
-import inspect
 import operator
-import types
 from collections.abc import Callable
-from functools import cache, cached_property
+from functools import cache, partial
 from typing import Any, NamedTuple
 
 import numpy as np
 from gymnasium import spaces
 
+from rlterm.agents.own.env_view import EnvView
 from rlterm.agents.own.interface import SIZES
 from rlterm.agents.own.tables import Shape, numbers_of
 from rlterm.core.arrays import Array
 from rlterm.core.errors import Error
 from rlterm.core.words import parse_value
-from rlterm.envs.observations import Pictures, Planes, States
+from rlterm.envs.observations import Observations, Pictures, Planes, States
 from rlterm.envs.task import Task
 
 NUMBER, ONE_HOT, VECTOR, RAW = range(4)
@@ -35,8 +33,7 @@ def forms_for(task: Task, offers: set[str], uses_torch: bool) -> list[int]:
     knows_space = bool(offers & {"env", "observation_space", "state_shape"})
     space: Any = task.observation_space
     if not task.states:
-        is_flat = isinstance(space, spaces.Box) and len(space.shape) == 1
-        return [RAW] if is_flat or task.gives_pixels else [RAW, VECTOR] if knows_space else [VECTOR, RAW]
+        return [RAW] if _is_flat(space) or task.gives_pixels else [RAW, VECTOR] if knows_space else [VECTOR, RAW]
     forms = [NUMBER] if isinstance(space, spaces.Discrete) and not space.start else [NUMBER, RAW]
     if "n_states" in offers and not uses_torch:
         return [NUMBER]
@@ -55,14 +52,34 @@ def state_maker(task: Task, form: int) -> Callable[[Any], Any]:
         parts = space.spaces if isinstance(space, spaces.Tuple) else [space]
         is_immutable = all(isinstance(each, spaces.Discrete) for each in parts)
         return cache(observations.decode) if is_immutable else observations.decode
-    dtype = space.dtype if isinstance(space, spaces.Box) else np.float32
-    if form == VECTOR or (isinstance(space, spaces.Box) and len(space.shape) == 1):
-        return operator.methodcaller("astype", dtype)
-    if isinstance(observations, Pictures | Planes) and isinstance(space, spaces.Box | spaces.MultiBinary):
-        return _picture_maker(space, observations)
-    if not space.is_np_flattenable or spaces.flatdim(space) != observations.size:
-        return state_maker(task, VECTOR)
-    return lambda observation: spaces.unflatten(space, observation.copy())
+    if form == VECTOR or _is_flat(space):
+        return operator.methodcaller("astype", space.dtype if _is_flat(space) else np.float32)
+    makers = _part_makers(observations)
+
+    def rebuilt(observation: Array, space: Any = space, path: tuple[Any, ...] = ()) -> Any:
+        """A part that worlds leave out, such as text, is None."""
+        if isinstance(space, spaces.Dict):
+            return {key: rebuilt(observation, each, (*path, key)) for key, each in space.items()}
+        if isinstance(space, spaces.Tuple):
+            return tuple(rebuilt(observation, each, (*path, i)) for i, each in enumerate(space))
+        return makers[path](observation) if path in makers else None
+
+    return rebuilt
+
+
+def _is_flat(space: Any) -> bool:
+    return isinstance(space, spaces.Box) and len(space.shape) == 1 and np.dtype(space.dtype).kind == "f"
+
+
+def _part_makers(observations: Observations) -> dict[tuple[Any, ...], Callable[[Array], Any]]:
+    if isinstance(observations, Pictures | Planes):
+        return {part.path: _picture_maker(part.space, observations) for part in observations.parts}
+
+    def piece(space: Any, stop: int, observation: Array) -> Any:
+        return spaces.unflatten(space, observation[stop - spaces.flatdim(space) : stop].copy())
+
+    stops = np.cumsum([spaces.flatdim(part.space) for part in observations.parts]).tolist()
+    return {part.path: partial(piece, part.space, stop) for part, stop in zip(observations.parts, stops, strict=True)}
 
 
 def _picture_maker(space: Any, observations: Pictures | Planes) -> Callable[[Array], Array]:
@@ -133,7 +150,7 @@ def size_for(role: str, task: Task, asked: set[str]) -> int:
     return task.states or int(np.prod(task.observations.shape))
 
 
-def offer(role: str, task: Task, asked: set[str], reading: Reading, env: "EnvView", seed: int) -> Any:
+def offer(role: str, task: Task, asked: set[str], reading: Reading, env: EnvView, seed: int) -> Any:
     """What a constructor gets for a parameter with this role."""
     if role in SIZES or (reading.spaces == COUNTS and role in AMBIGUOUS):
         return size_for(role, task, asked)
@@ -157,49 +174,3 @@ def offer(role: str, task: Task, asked: set[str], reading: Reading, env: "EnvVie
         "device": lambda: "cpu",
     }
     return offers[role]()
-
-
-class EnvView:
-    """What an agent gets as `env`: the spaces and all else that stays the same.
-
-    The run steps another copy, so reading what changes, or stepping this one, would be silently wrong.
-    """
-
-    def __init__(self, task: Task) -> None:
-        self._task, self.is_running = task, False
-        self.observation_space, self.action_space = copy.deepcopy((task.observation_space, task.action_space))
-
-    @cached_property
-    def _env(self) -> Any:
-        return self._task.make()
-
-    @cached_property
-    def _changing(self) -> set[str]:
-        with self._task.make() as env:
-            states = [{name: repr(value) for name, value in vars(env.unwrapped).items()}]
-            env.reset(seed=0), env.action_space.seed(0)
-            for _ in range(20):
-                if any(env.step(env.action_space.sample())[2:4]):
-                    env.reset()
-                states.append({name: repr(v) for name, v in vars(env.unwrapped).items() if name != "P"})
-        return {name for state in states[1:] for name in state if state[name] != states[0].get(name)} | {"np_random"}
-
-    @property
-    def unwrapped(self) -> "EnvView":
-        return self
-
-    env = unwrapped
-
-    def __getattr__(self, name: str) -> Any:
-        if name.startswith("__") or name == "_task":
-            raise AttributeError(name)
-        if name in ("reset", "step", "spec") and (name == "spec" or not self.is_running):
-            return getattr(self._env, name)
-        if self.is_running and (name in ("reset", "step", "render") or name in self._changing):
-            raise Error(
-                f"the agent uses env.{name}, but rlterm steps the env itself. Use the state that act and learn get."
-            )
-        value = self._env.get_wrapper_attr(name)
-        if inspect.ismethod(value) and value.__self__ is self._env.unwrapped:
-            return types.MethodType(value.__func__, self)
-        return value

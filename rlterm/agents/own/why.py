@@ -79,7 +79,7 @@ class Witness:
         if found is None:
             moved = f"{name} moved {acted} {from_to(update.before, update.after)}"
             rule = "" if not acted else moved if update.after != update.before else f"{name} left {acted} as it was"
-            return Explanation(told, rule, notes=["Other changes are looked for only in steps taken by hand."])
+            return Explanation(told, rule, notes=["Other changes were not looked for in this step."])
         if found.entries:
             more = [f"And {', '.join(found.entries[1:])}."] * (len(found.entries) > 1)
             return Explanation(told, f"{name} moved {found.entries[0]}", notes=more + found.others)

@@ -5,6 +5,7 @@ An object that can change is numbered when it is first met, and is only that num
 
 import collections
 import itertools
+import math
 import types
 from collections.abc import Callable, Iterable, Sequence
 from typing import Any
@@ -35,7 +36,7 @@ class Freezer:
     def __init__(self, scope: Scope, skip: Skip | None, lenient: type | None = None, longest: float = np.inf) -> None:
         """An attribute of a `lenient` object, or a variable, is left out if it cannot be saved.
 
-        Of a list or a deque past the `longest`, only the length is kept, and the result cannot be thawed.
+        Of a container past the `longest`, or an array a hundred times that, only the size is kept, and the result cannot be thawed.
         """
         self._longest = longest
         self.pool, self._scope, self._skip = Pool(), scope, skip
@@ -144,6 +145,8 @@ class Freezer:
 
     def _arrays(self, values: Sequence[Any], layout: tuple[Any, ...]) -> Node:
         (numbers, new), (dtype, shape, order) = self._first_met(values), layout
+        if math.prod(shape) > 100 * self._longest:
+            return {"kind": "arrays", "numbers": numbers, "shape": shape}
         if dtype.hasobject:
             if dtype.names:
                 raise UnfreezableError(dtype)
@@ -212,8 +215,7 @@ class Freezer:
         return node
 
     def _contents(self, containers: list[Any], base: Any) -> Node:
-        if base in (list, collections.deque):
-            containers = [each for each in containers if base.__len__(each) <= self._longest]
+        containers = [each for each in containers if base.__len__(each) <= self._longest]
         items = _joined(map(base.__iter__, containers))
         if issubclass(base, dict):
             return {"keys": self.column(items), "items": self.column(_joined(map(base.values, containers)))}
