@@ -41,7 +41,7 @@ def holding_the_gil(function: Any) -> Any:
     source = interpreted(function)
     twin = FunctionType(source.__code__, source.__globals__)
     twin.__qualname__ += ".holding_the_gil"  # cached code is found by name, and the other releases it
-    compiled = kernel(twin)
+    compiled: Any = kernel(twin)
     compiled.targetoptions["nogil"] = False
     return compiled
 

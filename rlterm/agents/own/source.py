@@ -91,4 +91,5 @@ def returned_by(function: Any) -> list[str]:
         for node in syntax_of(function)
         if isinstance(node, ast.Return) and isinstance(node.value, ast.Tuple)
     ]
-    return list(map(ast.unparse, max(found, key=len, default=[])))
+    longest: list[Any] = max(found, key=len, default=[])
+    return list(map(ast.unparse, longest))

@@ -36,7 +36,8 @@ class Freezer:
     def __init__(self, scope: Scope, skip: Skip | None, lenient: type | None = None, longest: float = np.inf) -> None:
         """An attribute of a `lenient` object, or a variable, is left out if it cannot be saved.
 
-        Of a container past the `longest`, or an array a hundred times that, only the size is kept, and the result cannot be thawed.
+        Of a container past the `longest`, or an array a hundred times that, only the size is kept, and the result
+        cannot be thawed.
         """
         self._longest = longest
         self.pool, self._scope, self._skip = Pool(), scope, skip
