@@ -71,7 +71,8 @@ class Script(Session):
     @property
     def q(self) -> Any:
         """The script's own object, in whatever layout it has."""
-        return self.agent.learned.tables.get(self.agent.learned.q_name)
+        values, learned = self.agent.values(), self.agent.learned
+        return None if values is not None and values.ndim == 1 else learned.tables.get(learned.q_name)
 
     def use(self, name: str | None = None, gamma: float | None = None) -> None:
         """Make this table `q`, or this module `net`. `gamma` is the discount, where no variable holds it."""

@@ -83,12 +83,24 @@ def _registered(core: Any, limit: int | None) -> list[Any] | None:
     if type(core).__name__ == "CartPoleVectorEnv":
         return [core.spec.id, {"max_episode_steps": core.max_episode_steps}]
     with contextlib.suppress(Error, TypeError):
+        core = _without_drawings(core)
         name, _, args = sources.from_object(gym.wrappers.TimeLimit(core, limit) if limit else core)
         if isinstance(core, FrozenLakeEnv) and ("desc" in args or args.get("map_name", "") is None):
             args = {key: value for key, value in args.items() if key != "map_name"}
             args["desc"] = ["".join(row) for row in np.asarray(core.desc).astype(str)]
         return None if sources.is_object(name) else [name, json.loads(json.dumps(args))]
     return None
+
+
+def _without_drawings(core: Any) -> Any:
+    """An env that has been rendered holds pygame's objects, which say nothing of what env it is."""
+
+    def is_pygames(value: Any) -> bool:
+        return type(value[0] if isinstance(value, list) and value else value).__module__.startswith("pygame")
+
+    twin = object.__new__(type(core))
+    vars(twin).update({name: None if is_pygames(value) else value for name, value in vars(core).items()})
+    return twin
 
 
 def _table_of(core: Any, states: int, actions: int, first: Any) -> Description:
