@@ -37,8 +37,9 @@ for episode in range(300):
 
 exam = gym.make("FrozenLake-v1", is_slippery=False, desc=["SF", "HF", "FG"])
 state, done = exam.reset()[0], False
-for _ in range(3):
-    state, reward, *_ = exam.step(table[state].argmax())
+while not done:
+    state, reward, done, cut, _ = exam.step(table[state].argmax())
+    done |= cut
 print("result", reward, table.sum())
 """
 DQN = """
@@ -404,6 +405,7 @@ def test_a_script_stuck_between_steps_can_be_interrupted_and_carried_on(start):
         (LAKE, ("+= 0.5 * (", "+= np.nan * ("), "non-finite"),
         (DQN, ("        optimizer.step()\n", ""), "weights never change"),
         (DQN, ("if turn % 20 == 0: target.load_state_dict(online.state_dict())", ""), "never synced"),
+        (DQN, ("SGD(online.parameters()", "SGD(copy.deepcopy(online).parameters()"), "weights never change"),
         (DQN, ("parameters(), 0.01", "parameters(), 1e4"), "non-finite"),
         (DQN, ("seen, totals = after,", "_, totals = after,"), "never advanced"),
     ],

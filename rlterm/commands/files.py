@@ -66,7 +66,8 @@ def open_(viewer: Viewer, name: str, trust: object = False) -> Shown:
     if not (path == workspace.path or lock.is_held(path)):  # a live session's file may have been deleted
         path = places.existing(name)
     if workspace.current and path == workspace.path:
-        return message(f"{path.stem} is the open session.")
+        stopped = f"\nTraining paused: {workspace.job_error}" * bool(workspace.job_error)
+        return message(f"{path.stem} is the open session.{stopped}")
     make_room(viewer, "open", path, *["trust"] * trusted)
     if places.is_example(path) or path.suffix != places.SUFFIX or not os.access(path.parent, os.W_OK):
         workspace.have_saved(path)

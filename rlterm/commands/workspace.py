@@ -99,7 +99,7 @@ class Workspace:
             places.remove(self.path)
         if self.current is not keep:
             self.current.close()
-            self.job = self.last_job = None
+            self.job, self.last_job, self.job_error = None, None, ""
         self._lock.release()
         self.current, self._as_copied = None, None
 

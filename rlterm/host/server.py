@@ -118,6 +118,8 @@ class Host(Workspace):
                     told = f"{error} The session stays open, so that nothing is lost."
                     self.announce(message(told, "bad"))
                     board.refusal, board.stopping = (board.refusal[0] + board.stopping, told), False
+        if leaving and not (board.viewers or self.job):  # a script that waits is saved as any other run would be
+            self.autosave()
         for client in leaving:
             client.viewer.look_at(None)
             client.hang_up()

@@ -94,6 +94,10 @@ def _parameters(function: Method) -> list[Any]:
 
 
 def _hook_class(cls: type) -> None:
+    if (
+        cls is gym.wrappers.PassiveEnvChecker
+    ):  # it changes nothing and lies under other wrappers, so a hook would only cost
+        return
     for name in ("step", "reset"):
         original = inspect.getattr_static(cls, name, None)
         if inspect.isfunction(original) and original.__code__.co_filename != __file__:

@@ -6,6 +6,7 @@ import sys
 from collections.abc import Mapping, Sequence
 from typing import Any
 
+import gymnasium as gym
 import numpy as np
 
 from rlterm.agents.network_part import Network
@@ -311,7 +312,7 @@ class LiveScript(ScriptAgent):
         if not (drawn := self.observation()):
             return super().scene()
         core = self._tracker.stream.core()
-        return drawn[0].scene(drawn[1], core if hasattr(core, "np_random") and not hasattr(core, "num_envs") else None)
+        return drawn[0].scene(drawn[1], core if isinstance(core, gym.Env) else None)
 
     def scene_before(self, step: Step) -> Figure:
         for end, made in self.recording.rounds():

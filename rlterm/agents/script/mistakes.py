@@ -116,10 +116,13 @@ class Case:
 
     def _frozen(self) -> Iterator[Finding]:
         evidence, learned = self.evidence, self.learned
-        names = [name for name in learned.things if name in evidence.first]
-        if not names or evidence.changed:
+        own = [name for name in learned.things if name in evidence.first and not has_role(name, TARGET)]
+        names = [name for name in own if name not in evidence.changed]
+        copies = {evidence.first[name][1] for name in evidence.changed}  # a target, under whatever name
+        names = [name for name in names if name not in learned.modules or evidence.first[name][1] not in copies]
+        graded = [name for name in names if name in learned.modules and _has_gradients(learned.modules[name])]
+        if not names or (len(names) < len(own) and not (graded and self._is_overdue())):
             return
-        graded = [n for n, module in learned.modules.items() if any(p.grad is not None for p in module.parameters())]
         overdue = self._is_overdue(min(evidence.first[name][0] for name in names))
         told = f"{' and '.join(graded or names)} stood still for {plural(self.steps, 'step')}"
         if graded and self.steps >= _LEAST_STEPS:
@@ -175,6 +178,10 @@ class Case:
         """Far beyond chance. Then the actions are not random, whatever a variable says."""
         early, *_, late = np.array_split(self.returns, 4)
         return bool(late.mean() - early.mean() > 2 * self.returns.std() > 0)
+
+
+def _has_gradients(module: Any) -> bool:
+    return any(each.grad is not None for each in module.parameters())
 
 
 def _shapes(module: Any) -> list[Any]:

@@ -187,6 +187,8 @@ class Program:
         self._running.set()
         hooks.remove(self)
         self._surroundings.sys["stdin"].close()
+        if torch := sys.modules.get("torch"):
+            torch.set_default_dtype(torch.float32), torch.set_grad_enabled(True)
         for child in set(multiprocessing.active_children()) - self._children:
             child.kill()
         for env_id in gym.registry.keys() - self._env_ids:

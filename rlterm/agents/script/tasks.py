@@ -82,6 +82,8 @@ def _registered(core: Any, limit: int | None) -> list[Any] | None:
         return None
     if type(core).__name__ == "CartPoleVectorEnv":
         return [core.spec.id, {"max_episode_steps": core.max_episode_steps}]
+    if not isinstance(core, gym.Env):
+        return None
     with contextlib.suppress(Error, TypeError):
         core = _without_drawings(core)
         name, _, args = sources.from_object(gym.wrappers.TimeLimit(core, limit) if limit else core)
@@ -98,6 +100,8 @@ def _without_drawings(core: Any) -> Any:
     def is_pygames(value: Any) -> bool:
         return type(value[0] if isinstance(value, list) and value else value).__module__.startswith("pygame")
 
+    if hasattr(core, "__del__"):  # a twin would close what the two share
+        return core
     twin = object.__new__(type(core))
     vars(twin).update({name: None if is_pygames(value) else value for name, value in vars(core).items()})
     return twin

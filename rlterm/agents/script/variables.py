@@ -15,7 +15,7 @@ from typing import Any
 import numpy as np
 
 from rlterm.agents.own.names import is_spelt
-from rlterm.agents.own.tables import is_module, walk
+from rlterm.agents.own.tables import could_be_table, is_module, walk
 from rlterm.agents.script import source
 from rlterm.core.errors import Error, find
 from rlterm.core.usercode import is_users
@@ -171,6 +171,11 @@ def _parts(value: Any) -> dict[str, Any]:
         return parts | (networks or {".policy": policy})
     if isinstance(value, argparse.Namespace | SimpleNamespace):
         return {f".{name}": each for name, each in vars(value).items()}
+    if isinstance(value, ModuleType) and is_users(value):
+        members = {f".{name}": each for name, each in vars(value).items() if not name.startswith("__")}
+        return {
+            key: each for key, each in members.items() if is_module(each) or could_be_table(each) or type(each) is float
+        }
     if is_module(value):
         return {f".{name}": each for name, each in vars(value).items() if type(each) is float}
     if type(value) is dict and len(value) <= _SMALL:
