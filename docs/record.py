@@ -10,9 +10,9 @@ from pathlib import Path
 from PIL import Image
 
 from docs.picture import picture
-from tests.terminal import DOWN, ENTER, ESCAPE, LEFT, UP, Terminal
+from tests.terminal import DOWN, ENTER, ESCAPE, RIGHT, Terminal
 
-SIZE = 108, 31
+SIZE = 116, 33
 FRAME_SECONDS = 0.12
 
 
@@ -62,7 +62,7 @@ def lake(film: Film) -> None:
     for _ in range(3):
         app.press("s")
         film.hold(1.2)
-    for key in (UP, DOWN, LEFT):
+    for key in (DOWN, DOWN, RIGHT):
         app.press(key)
         film.hold(1)
 
@@ -72,13 +72,13 @@ def maze(film: Film) -> None:
     app.press(ESCAPE).expect("why").command("new maze value-iteration synchronous=true").press("f")
     film.roll(40, until="converged")
     film.hold(1, "converged")
-    app.click("43")
-    film.hold(1, "state 43")
-    app.press("#")
+    app.click("46▇")
+    film.hold(1, "state 46")
+    app.press("G")
     film.hold(1, "edited")
-    app.press("f")
-    film.roll(30, until="converged")
-    film.hold(1.5, "converged")
+    app.press(ESCAPE).expect("why").press("f").expect("training")
+    film.roll(30, until="paused")
+    film.hold(1.5, "paused")
 
 
 def pong(film: Film) -> None:
@@ -89,12 +89,12 @@ def pong(film: Film) -> None:
 def main() -> None:
     with tempfile.TemporaryDirectory() as folder:
         os.environ["RLTERM_SESSIONS"] = folder
-        with Terminal(size=SIZE) as terminal:
+        with Terminal(size=SIZE, COLORTERM="truecolor") as terminal:
             terminal.expect("guided tour").press(ESCAPE).expect("no session")
             film = Film(terminal)
             for scene in (lake, maze, pong):
                 scene(film)
-            terminal.press("q").expect("To return")
+            terminal.press("q").listen(2)
     film.save(Path(__file__).with_name("demo.gif"))
 
 

@@ -1,6 +1,7 @@
 """The app itself: keys become commands, and views become lines on the screen."""
 
 import asyncio
+import contextlib
 import os
 import signal
 import socket
@@ -29,6 +30,8 @@ _ALWAYS = [(":", "", "console"), ("?", "", "help"), ("q", "", "quit")]
 _TYPING = [("enter", "", "run"), ("tab", "", "complete"), ("↑↓", "", "history"), ("escape", "", "back to the keys")]
 _RUNNING = [("ctrl+c", "", "interrupt")]
 _SLOW_SECONDS = 0.4
+_FAST_LINK = 1e8  # bytes a second
+_PAINT_SECONDS = 0.02  # for Textual to write a frame
 _WHEEL = 3  # lines for each turn
 _KEY_NAMES = {"esc": "escape", "←↓↑→": "right", "↑↓": "up", ":": "colon", "?": "question_mark"}
 
@@ -68,7 +71,7 @@ class Playground(App[Error]):
         self._queue: asyncio.Queue[tuple[str, list[str]]] = asyncio.Queue()  # keys, or the lines of one input
         self._keys: keys.Keys = []
         self._palette: list[tuple[str, str, bool]] = []
-        self._linked, self._slow = asyncio.Event(), False
+        self._linked, self._answered, self._slow = asyncio.Event(), asyncio.Event(), False
 
     def compose(self) -> ComposeResult:
         yield from (self._header, self._body, self._log_lines)
@@ -239,6 +242,7 @@ class Playground(App[Error]):
         except HostLostError:
             reply = {"quit": 0} if line == "quit" else await self._reconnect()
         timer.stop()
+        self._answered.set()
         self._keys, self.status = reply.get("keys", self._keys), reply.get("status", self.status)
         self._log_lines.add([[(printable(text), "red")] for text in reply.get("error", "").splitlines()])
         if reply.get("untrusted"):
@@ -270,18 +274,30 @@ class Playground(App[Error]):
         seen, connection, allowance = None, self.link.connection, terminal.bytes_per_second()
         try:
             while True:
+                self._answered.clear()
                 view = await self.link.view((self._body.size.width, self._body.size.height), seen)
                 seen, self._palette = view["version"], view.get("palette", self._palette)
-                sent = self._header.paint([view["header"]]) + self._body.paint(view["body"])
+                self._header.paint([view["header"]])
+                self._body.paint(view["body"])
                 if view["mouse"] is not None:
                     self._use_mouse(view["mouse"])
                 if self._queue.empty() and view["keys"] != self._keys:
                     self._keys = view["keys"]
                     self._repaint_console()
-                await asyncio.sleep(min(sent / allowance, 0.3))  # on a slow link, drop frames rather than queue them
+                await self._keep_to(allowance)
         except HostLostError:
             if connection is self.link.connection:
                 self._queue.put_nowait(("lost", ["pass"]))
+
+    async def _keep_to(self, bytes_per_second: float) -> None:
+        """On a slow link, drop frames rather than queue them. The answer to a key does not wait."""
+        if bytes_per_second >= _FAST_LINK or not isinstance(driver := self._driver, TolerantDriver):
+            return
+        with contextlib.suppress(TimeoutError):
+            await asyncio.wait_for(self._answered.wait(), _PAINT_SECONDS)
+        sent, driver.sent = driver.sent, 0
+        with contextlib.suppress(TimeoutError):
+            await asyncio.wait_for(self._answered.wait(), sent / bytes_per_second - _PAINT_SECONDS)
 
     def _output(self, message: Message) -> None:
         if "progress" in message:

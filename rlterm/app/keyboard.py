@@ -15,6 +15,11 @@ POINTING = (events.MouseDown, events.MouseScrollUp, events.MouseScrollDown)
 
 class TolerantDriver(LinuxDriver):
     pointing = False
+    sent = 0  # bytes
+
+    def write(self, data: str) -> None:
+        self.sent += len(data.encode(errors="replace"))
+        super().write(data)
 
     def report_mouse(self, wanted: bool) -> None:
         """Clicks and the wheel. Textual would also ask for every movement, which a slow link feels."""

@@ -2,7 +2,7 @@
 
 from collections.abc import Iterator
 from functools import lru_cache
-from itertools import accumulate
+from itertools import accumulate, zip_longest
 
 from rich.cells import cell_len
 from rich.segment import Segment
@@ -31,18 +31,18 @@ def _placed(line: Line) -> dict[int, tuple[str, str]]:
     return {start: (text, style) for start, (text, style) in zip(starts, line, strict=False) if text}
 
 
-def _changes(before: Line, after: Line, width: int) -> Iterator[tuple[int, int, int]]:
-    """Where each change starts and ends, and about how many bytes it takes."""
+def _changes(before: Line, after: Line, width: int) -> Iterator[tuple[int, int]]:
+    """Where each change starts and ends."""
     was, end = _placed(before), 0
     for start, (text, style) in _placed(after).items():
         (old, old_style), end = was.get(start, ("", "")), start + cell_len(text)
         if old_style != style or not len(old) == len(text) == end - start:
-            yield start, end, len(text.encode()) + len(style)
+            yield start, end
         elif old != text:
             changed = [x for x, (a, b) in enumerate(zip(old, text, strict=True)) if a != b]
-            yield start + changed[0], start + changed[-1] + 1, 3 * (changed[-1] + 1 - changed[0]) + len(style)
+            yield start + changed[0], start + changed[-1] + 1
     if end < width:
-        yield end, width, width - end
+        yield end, width
 
 
 class Lines(Widget):
@@ -57,23 +57,15 @@ class Lines(Widget):
         super().__init__(id=id)
         self.lines: list[Line] = []
 
-    def paint(self, lines: list[Line]) -> int:
-        """Show these lines. Returns about how many bytes that sends to the terminal."""
-        old, self.lines, sent, regions = self.lines, lines, 0, list[Region]()
-        for y in range(max(len(old), len(lines))):
-            before, after = (each[y] if y < len(each) else [] for each in (old, lines))
-            if before == after:
-                continue
-            stretches: list[list[int]] = []
-            for start, end, size in _changes(before, after, self.size.width):
-                if not stretches or start > stretches[-1][1] + _WORTH_SKIPPING:
-                    stretches.append([start, end])
-                    sent += 10
-                sent, stretches[-1][1] = sent + size + 8 + 6 * max(0, start - stretches[-1][1]), end
-            regions += [Region(start, y, end - start, 1) for start, end in stretches]
+    def paint(self, lines: list[Line]) -> None:
+        old, self.lines, regions = self.lines, lines, list[Region]()
+        for y, (before, after) in enumerate(zip_longest(old, lines, fillvalue=list[tuple[str, str]]())):
+            for start, end in _changes(before, after, self.size.width) if before != after else ():
+                if regions and regions[-1].y == y and start <= regions[-1].right + _WORTH_SKIPPING:
+                    start = regions.pop().x
+                regions.append(Region(start, y, end - start, 1))
         if regions:
             self.refresh(*regions)
-        return sent
 
     def on_resize(self) -> None:
         self.post_message(self.Resized(self))

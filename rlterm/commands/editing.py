@@ -13,7 +13,7 @@ from rlterm.core.figures import Board, Cell, Field
 from rlterm.core.settings import real, whole
 from rlterm.core.words import brief
 from rlterm.envs.truth import live_states
-from rlterm.session import Session
+from rlterm.session import Script, Session
 from rlterm.session.training import Training
 from rlterm.views import Shown, message
 
@@ -23,7 +23,7 @@ _MOST_AT_ONCE = 2000  # steps
 
 
 def can_edit(viewer: Viewer) -> bool:
-    return hasattr(viewer.session.task, "edited")
+    return hasattr(viewer.session.task, "edited") and not isinstance(viewer.session, Script)
 
 
 def _pointed_at(viewer: Viewer, shape: Cell) -> Cell:
@@ -45,20 +45,19 @@ def edit(viewer: Viewer, cell: str, state: int | None = None) -> Shown:
     workspace, old = viewer.workspace, viewer.session
     task: Any = old.task_now
     if not can_edit(viewer):
-        raise Error(f"{task.title} has no map to edit. Gridworlds and lakes have one.")
+        raise Error("only the map of a gridworld or a lake can be edited, in a run begun with `new`.")
     if workspace.shared():
         raise Error("another terminal is looking at this session. `fork` it, and edit the copy.")
     shape = task.grid(0).shape
     place = _pointed_at(viewer, shape) if state is None else divmod(whole("STATE", state, 0, task.states - 1), shape[1])
     text = next((sign for sign, word in CELLS.items() if word == str(cell).lower()), str(cell))
-    new = _carried_over(old, task.edited(place, text).args)
+    new = Session(old.task.name, old.algo, old.seed, task.edited(place, text).args, **old.settings.values())
+    kept = "with the values so far" if _carry_over(old, new) else "afresh, since this agent's values cannot be copied"
     workspace.pause()
     workspace.take(new, *workspace.reserve(None, f"{workspace.path.stem.partition('-edited')[0]}-edited"))
     workspace.treat_as_copy()  # so that a string of edits leaves one session, and not one for each
     viewer.task = new.task
-    return message(
-        f"Now in {workspace.path.stem}, with the values so far. `flow` (f) shows them move; `train` is faster."
-    )
+    return message(f"Now in {workspace.path.stem}, {kept}. `flow` (f) trains slowly enough to watch.")
 
 
 class Flow(Training):
@@ -97,12 +96,13 @@ def flow(viewer: Viewer, speed: float = 4) -> None:
     viewer.workspace.job, viewer.workspace.job_error = job, ""
 
 
-def _carried_over(old: Session, env_args: dict[str, Any]) -> Session:
-    new = Session(old.task.name, old.algo, old.seed, env_args, **old.settings.values())
-    learned, live = old.agent.parts().parameters(), live_states(new.task)
-    for name, array in new.agent.parts().parameters().items():
-        if name in learned and learned[name].shape == array.shape:
-            kept = np.intersect1d(live, live_states(old.task)) if array.shape[:1] == (new.task.states,) else ...
-            array[kept] = learned[name][kept]
+def _carry_over(old: Session, new: Session) -> bool:
+    """Whether there was anything to copy. States that either map closes keep their first values."""
+    learned, fresh = old.agent.parts().parameters(), new.agent.parts().parameters()
+    shared = [name for name, array in fresh.items() if name in learned and learned[name].shape == array.shape]
+    live = np.intersect1d(live_states(old.task_now), live_states(new.task))
+    for name in shared:
+        rows = live if fresh[name].shape[:1] == (new.task.states,) and new.net is None else ...
+        fresh[name][rows] = learned[name][rows]
     new.notice_edits()
-    return new
+    return bool(shared)

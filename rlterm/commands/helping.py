@@ -56,7 +56,8 @@ def topics(viewer: Viewer) -> list[str]:
 
 def _meaning(viewer: Viewer, name: str) -> list[Phrase | list[Phrase]]:
     """What a word means as a term, an algorithm, and a setting or a panel of this run."""
-    lines: list[Phrase | list[Phrase]] = [[(name, "cool"), f"  {TERMS[name]}"]] if name in TERMS else []
+    terms = [term for term in TERMS if term.lower() == name.lower()]
+    lines: list[Phrase | list[Phrase]] = [[(term, "cool"), f"  {TERMS[term]}"] for term in terms]
     if name in catalog.ALGORITHMS:
         entry = catalog.ALGORITHMS[name]
         lines += [[(name, "cool"), f"  {entry.summary}"], (f"Try it with `new {entry.envs[0]} {name}`.", "dim")]

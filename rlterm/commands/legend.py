@@ -2,6 +2,8 @@
 
 from collections.abc import Iterator
 
+import numpy as np
+
 from rlterm.commands import keymap, scenes
 from rlterm.commands.glossary import SYMBOLS, TERMS, terms_in
 from rlterm.commands.table import COMMANDS, command
@@ -43,7 +45,8 @@ def _board(board: figures.Board) -> Entries:
         yield ("•", "state"), "where it has lately been"
     if board.names:
         yield board.names((0, 0)), "in each cell's corner, the state's name in the equation"
-    shown = {board.legend.get(tile, (tile,))[0] for tile in set(board.tiles[:99, :99].ravel().tolist())}
+    looks = [board.legend.get(tile, (tile, "")) for tile in np.unique(board.tiles).tolist()]
+    shown = {text for text, tone in looks if tone != "dim" or text == "█"}
     yield from ((sign, meaning) for sign, meaning in _TILES.items() if sign in shown)
     if board.fences is not None:
         yield "┃", "a wall between two cells"
@@ -56,11 +59,8 @@ def _field(field: figures.Field) -> Entries:
         yield "↔ ↕ ↖ + ·", "actions that tie; · is all of them"
     if field.counts is not None:
         yield "n=2.4k", TERMS["visits"].partition(",")[0].lower()
-    yield from (
-        (sign, meaning)
-        for sign, meaning in _SIGNS.items()
-        if sign in {figures.CHANGED, *field.signs.values()} - {figures.CHANGED * (not field.marked)}
-    )
+    signs = {*field.signs.values(), *[figures.CHANGED] * bool(field.reached)}
+    yield from ((sign, meaning) for sign, meaning in _SIGNS.items() if sign in signs)
 
 
 def _curves(figure: figures.Chart | figures.Sparklines) -> Entries:
@@ -97,7 +97,8 @@ def _entries(leaf: Figure) -> Entries:
         case figures.Explanation():
             yield "←", "becomes. Under the rule are the numbers that the update really used"
             text = " ".join([leaf.story, leaf.rule, "δ" * (leaf.error is not None), *leaf.notes])
-            yield from ((symbol.strip("(· "), TERMS[term]) for symbol, term in SYMBOLS.items() if symbol in text)
+            for symbol in (symbol for symbol in SYMBOLS if symbol in text):
+                yield symbol.strip("(· "), TERMS[SYMBOLS[symbol]]
     yield from ((term, TERMS[term]) for term in terms_in(leaf.title.partition(" · ")[0]))
 
 
@@ -111,7 +112,8 @@ def legend(viewer: Viewer) -> Shown:
         entries = [entry for leaf in leaves(figure) for entry in _entries(leaf)]
         own: list[list[Phrase]] = [[("", ""), "", panels.summary(known[name])]] if name in known else []
         for mark, meaning in entries:
-            own += [["", (mark, "cool") if isinstance(mark, str) else mark, meaning]] * (meaning not in told)
+            shown = (mark, "cool") if isinstance(mark, str) else mark
+            own += [["", shown, meaning.removeprefix(f"{shown[0]}, ")]] * (meaning not in told)
             told.add(meaning)
         rows += [[(name.split("  ")[0][:14], "strong"), *own[0][1:]], *own[1:]] if own else []
     bound = {key: text for key, text, _ in reversed(keymap.keys(viewer))}

@@ -29,7 +29,7 @@ def _game(playing: Playing) -> Figure:
         return Dashboard([game.scene(), values, game.bars()], note)
     steps, best = np.array(game.outlook).reshape(-1, 2).T
     outlook = Plot([Series("value", steps, best, 1 + 0 * best)], unit="step", title="best action's value")
-    return Dashboard([game.scene(), game.bars(), *[outlook] * bool(len(steps))], note)
+    return Dashboard([game.scene(), game.bars(), *[outlook] * (game.policy.values is not None)], note)
 
 
 def _figure(viewer: Viewer, session: Session) -> Figure:

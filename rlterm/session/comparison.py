@@ -18,7 +18,8 @@ _PRINTED = 8  # disagreements
 def _description(session: Run) -> dict[str, Any]:
     task = {f"env.{name}": value for name, value in session.task.args.items()}
     run = {"env": session.task.title, "algo": Path(session.algo).name, "seed": session.seed}
-    return {**run, "steps": f"{session.steps:,}", **session.settings.values(), **task}
+    values = {"steps": session.steps, **session.settings.values(), **task}
+    return run | {name: f"{value:,}" if type(value) is int else value for name, value in values.items()}
 
 
 class Comparison(Shown):

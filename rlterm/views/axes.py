@@ -59,9 +59,9 @@ def _tick_step(low: float, high: float, most: int) -> float:
 
 
 def rounded_out(low: float, high: float, most: int) -> tuple[float, float]:
-    """A range that ends on ticks. That of a constant has it in the middle."""
+    """A range that ends on ticks. That of a constant begins at zero."""
     if high - low <= 1e-9 * max(abs(low), abs(high), 1e-200):
-        low, high = (low - abs(low), high + abs(high)) if low else (0, 1)
+        low, high = (min(0, 1.25 * low), max(0, 1.25 * low)) if low else (0, 1)
     step = _tick_step(low, high, max(most, 2))
     return step * math.floor(low / step + 1e-9), step * math.ceil(high / step - 1e-9)
 

@@ -186,7 +186,7 @@ def _size(chart: Chart, room: Room) -> Cell:
 def _chart(chart: Chart, room: Room) -> list[Line]:
     if not (series := drawn(chart)):
         return _waiting(room)
-    legend = _legend(chart, series, room)
+    legend = _legend(chart, series, room) if room.height > 6 or len(series) > 1 else []
     heading: list[Line] = [[(printable(chart.y_label), DIM)]] * bool(chart.y_label)
     height, span = max(1, room.height - 2 - len(legend) - len(heading)), span_of(chart)
     columns = max(1, room.width - 6) * (2 if isinstance(chart, Plot) else 1)
@@ -227,7 +227,7 @@ def _chart(chart: Chart, room: Room) -> list[Line]:
             value = least if sign == "↓" else most
             dots.write((span[1], edge), f" {sign} to {brief(10**value if chart.log_y else value)}", "yellow")
 
-    rows = {dots.cell((0, y))[0]: text for y, text in marked}
+    rows = {dots.cell((0, y))[0]: text for y, text in (*marked[1:], *marked[:1])}
     body = _with_cursor(dots.lines(), room.pointed[1], area.width) if room.pointed else dots.lines()
     lines: list[Line] = [
         [

@@ -9,7 +9,7 @@ import numpy as np
 from rlterm.core.arrays import Array
 from rlterm.core.figures import DIFFERS, Board, Cell, Field, HeatMap, Tone
 from rlterm.core.words import brief, compact, printable
-from rlterm.views.canvas import DIM, TONES, Line, Paint, Room, Span, captioned, draw, fits, measure, window
+from rlterm.views.canvas import DIM, TONES, Line, Paint, Room, Span, captioned, draw, fits, length, measure, window
 from rlterm.views.tiles import CHECKED, FLOOR, VISITED, Text, Tile, body_rows, chip, is_lined, painted, terrain
 
 _TIES = {"←→": "↔", "↑↓": "↕", "←↑": "↖", "↑→": "↗", "→↓": "↘", "←↓": "↙"}
@@ -45,7 +45,10 @@ def _tiled(tile_at: Callable[[Cell], Tile], rows: range, columns: range, size: C
         for column in columns:
             tile = tile_at((row, column))
             if (row, column) == pointed:
-                tile = tile._replace(paint=chip("cursor", room), solid=False)
+                body = tuple(
+                    tuple((text, "" if " on " not in style else style) for text, style in each) for each in tile.body
+                )
+                tile = tile._replace(paint=chip("cursor", room), body=body, solid=False)
             if joined:
                 tile = tile._replace(
                     joined=True, paint=CHECKED if tile.paint is FLOOR and (row + column) % 2 else tile.paint
@@ -251,11 +254,12 @@ def _value_tile(field: Field, cell: Cell, heat: Paint, size: Cell, room: Room) -
         body += tuple(((text, heat.faint.partition(" on ")[0]),) for text in visits[:1])
     elif height > 1 and not sign and len(action) == 1 and not color and number(width) != "#":
         body, corner = (((number(width), ""),),), (action, f"bold {heat.style}")
+        name = _name(field, cell, field.marked, field.reached, width - 1, room)
     else:
         body, heat = (((action, "bold"),),), color or heat
     if height == 1 and (name[1] or sign):  # no room for a name or a sign
         role = "state" if cell == field.marked or sign == DIFFERS else "next" if name[1] else "plain"
-        heat = chip(role, room)
+        heat, body = chip(role, room), ((*body[0], (sign * (length(list(body[0])) < width), "")),)
     return Tile(heat, body, name, corner)
 
 

@@ -118,10 +118,10 @@ def _best_plan(problem: _Problem) -> _Plan:
     """Of the ways to place the world and the values, that which draws them largest and leaves enough for the rest."""
     room, wanted = problem.room, problem.wanted
     total = room.width * (room.height - problem.why)
-    enough = 0 if not wanted else _LEAST[0] * _LEAST[1] if total < 1800 else total * (0.33 if wanted > 1 else 0.25)
+    enough = 1 if total < 1800 else total * (0.35 if wanted > 1 else 0.27)
 
-    def merit(plan: _Plan) -> tuple[float, float]:
-        return min(sum(area.size for area in plan.free), enough), plan.worth
+    def merit(plan: _Plan) -> tuple[bool, float]:
+        return bool(plan.free), plan.worth + 3 * min(sum(area.size for area in plan.free) / enough, 1)
 
     return max(_plans(problem.board, room, problem.why, wanted), key=merit)
 
