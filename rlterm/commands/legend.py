@@ -9,7 +9,7 @@ from rlterm.commands.glossary import SYMBOLS, TERMS, terms_in
 from rlterm.commands.table import COMMANDS, command
 from rlterm.commands.viewer import Viewer
 from rlterm.core import figures
-from rlterm.core.figures import Figure, Note, Phrase, Sheet, Stack
+from rlterm.core.figures import Figure, Note, Phrase, Sheet, Stack, Tone
 from rlterm.session import panels
 from rlterm.views import Shown, View
 from rlterm.views.layout import leaves
@@ -112,7 +112,7 @@ def legend(viewer: Viewer) -> Shown:
         entries = [entry for leaf in leaves(figure) for entry in _entries(leaf)]
         own: list[list[Phrase]] = [[("", ""), "", panels.summary(known[name])]] if name in known else []
         for mark, meaning in entries:
-            shown = (mark, "cool") if isinstance(mark, str) else mark
+            shown: tuple[str, Tone] = (mark, "cool") if isinstance(mark, str) else mark
             own += [["", shown, meaning.removeprefix(f"{shown[0]}, ")]] * (meaning not in told)
             told.add(meaning)
         rows += [[(name.split("  ")[0][:14], "strong"), *own[0][1:]], *own[1:]] if own else []

@@ -183,7 +183,7 @@ def _field(field: Field, axes: Any) -> None:
         ties = (
             list(np.flatnonzero(np.isclose(field.values[cell], best[cell], 1e-9, 0))) if field.values.ndim == 3 else []
         )
-        arrows = "".join(field.glyphs[a] for a in (ties if field.policy is None else [field.policy[cell]]))
+        arrows = "".join(field.glyphs[int(a)] for a in (ties if field.policy is None else [field.policy[cell]]))
         shown = brief(int(best[cell])) if best.dtype.kind == "i" else compact(float(best[cell]), 4)
         text = str(blocked[cell]) or f"{shown}\n{arrows}".strip()
         _label(image, cell, text, min(8, 110 / max(best.shape)))

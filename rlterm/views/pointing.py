@@ -81,8 +81,8 @@ def reading(figure: Figure, spot: Spot) -> Figure:
     else:
         place, facts = _facts(leaf, cell)
         lines = [facts]
-    told = [[phrase for name, value in line for phrase in _fact(name, value)] for line in lines]
-    return Note(told, title=f"{leaf.title or figure.title} · {place}".removeprefix(" · "))
+    phrases = [[phrase for name, value in line for phrase in _fact(name, value)] for line in lines]
+    return Note(phrases, title=f"{leaf.title or figure.title} · {place}".removeprefix(" · "))
 
 
 def _fact(name: str, value: Phrase | float) -> list[Phrase]:
