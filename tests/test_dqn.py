@@ -469,7 +469,7 @@ def test_exported_weights_load_into_the_module_in_the_docs():
     assert not torch.allclose(scope["q"](inputs), session.net(inputs), atol=1e-5)
 
 
-@pytest.mark.parametrize(("name", "least"), [("cartpole", 475), ("pong", 15)])
+@pytest.mark.parametrize(("name", "least"), [("cartpole", 475), ("pong", 15), ("breakout", 60)])
 def test_the_examples_are_small_and_win(name, least):
     path = ROOT / f"sessions/example-{name}.rlterm"
     assert path.stat().st_size < 2_000_000
