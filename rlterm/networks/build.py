@@ -21,9 +21,19 @@ def from_layers(shape: Shape, layers: list[Layer], batch: int, seed: int, sparse
 
 
 def from_module(
-    shape: Shape, given: Any, outputs: int, batch: int, seed: int, sparse: bool, device: str = "cpu"
+    shape: Shape,
+    given: Any,
+    outputs: int,
+    batch: int,
+    seed: int,
+    sparse: bool,
+    device: str = "cpu",
+    value: bool = False,
 ) -> Network:
-    """`given` is the user's torch module, which is copied, or a class, a function or `file.py:Class`."""
+    """`given` is the user's torch module, which is copied, or a class, a function or `file.py:Class`.
+
+    With `value`, it may have one output more, for the state's value.
+    """
     import torch
 
     from rlterm.networks.modules import computing
@@ -39,8 +49,9 @@ def from_module(
         raise Error(f"network must be a torch module, or make one, but {name} gives a {type(module).__name__}.")
     with blamed(f"Given a batch shaped {[2, *shape]}, {name}"):
         network = TorchNetwork(shape, module, batch, sparse, device=device)
-    if network.outputs != outputs:
-        raise Error(f"the network must have {outputs} outputs, but {name} has {network.outputs}.")
+    if network.outputs not in (outputs, outputs + value):
+        wanted = f"{outputs} outputs" + ", or those and a value" * value
+        raise Error(f"the network must have {wanted}, but {name} has {network.outputs}.")
     return network
 
 

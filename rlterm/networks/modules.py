@@ -66,6 +66,13 @@ def sequential(layers: list[Layer], weights: State) -> nn.Sequential:
     return module
 
 
+def joined(output: Any) -> Any:
+    """A pair of tensors, such as logits and a value, side by side in one row for each sample."""
+    if isinstance(output, tuple | list) and len(output) == 2 and all(isinstance(each, Tensor) for each in output):
+        return torch.cat([output[0], output[1].reshape(len(output[0]), -1)], dim=1)
+    return output
+
+
 def tensors(module: nn.Module) -> dict[str, Tensor]:
     return dict(module.named_parameters()) | dict(module.named_buffers())
 

@@ -13,7 +13,7 @@ from rlterm.core.compiled import kernel
 from rlterm.core.errors import Error
 from rlterm.core.simd import LANES
 from rlterm.networks.layers import Shape
-from rlterm.networks.modules import computing, tensors
+from rlterm.networks.modules import computing, joined, tensors
 from rlterm.networks.network import Network
 from rlterm.networks.program import Program, aligned, padded
 
@@ -46,7 +46,7 @@ class TorchNetwork(Network):
         device = device if torch.cuda.is_available() else "cpu"  # so that a session opens anywhere
         self._module, self.device, self.layers = copy.deepcopy(module).float().to(device).eval(), device, []
         with torch.no_grad(), computing():
-            trial = self._module(torch.zeros(2, *shape, device=device))
+            trial = joined(self._module(torch.zeros(2, *shape, device=device)))
         if not (isinstance(trial, Tensor) and trial.ndim == 2 and len(trial) == 2):
             found = list(trial.shape) if isinstance(trial, Tensor) else f"a {type(trial).__name__}"
             raise Error(f"the network must give one row for each input, but for {[2, *shape]} it gives {found}.")
@@ -98,7 +98,7 @@ class TorchNetwork(Network):
         rounding = torch.autocast(self.device, torch.bfloat16, self.half_precision)
         with torch.set_grad_enabled(training), computing(seed, self.device), rounding:
             # A copy is aligned, and sums can depend on alignment.
-            self._outputs = self._module.train(training)(torch.tensor(inputs, device=self.device)).float()
+            self._outputs = joined(self._module.train(training)(torch.tensor(inputs, device=self.device))).float()
         self.passes.outputs[:count, : self.outputs] = self._outputs.detach().cpu().numpy()
         if training and self.device != "cpu":  # batch norm has moved its statistics
             for tensor, shared in self._shared[len(self._learned) :]:

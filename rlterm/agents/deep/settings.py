@@ -2,7 +2,7 @@
 
 from dataclasses import dataclass
 
-from rlterm.core.settings import Settings, setting
+from rlterm.core.settings import Settings, restart_of, setting
 
 
 @dataclass(frozen=True)
@@ -19,6 +19,18 @@ class NetworkSettings(Settings):
     precision: str = setting(
         "auto", "of a network that torch runs; auto is float32", choices=("auto", "float32", "bfloat16")
     )
+
+
+@dataclass(frozen=True)
+class OptimiserSettings(Settings):
+    lr: float = setting(2e-3, "Adam's learning rate at the start", 0, 10)
+    lr_end: float = setting(1e-4, "that rate once it has fallen", 0, 10, follows="lr")
+    lr_steps: int = setting(200_000, "steps over which it falls", 1, 10**15, scales=True)
+    lr_from: int = restart_of("lr")
+    lr_hold: float = setting(0.0, "share of those steps before it begins to fall", 0, 0.99)
+    adam_epsilon: float = setting(1e-5, "added to the root of Adam's second moment", 1e-12, 1)
+    weight_decay: float = setting(0.0, "pull of each weight toward 0, times the learning rate", 0, 10)
+    clip_norm: float = setting(0.0, "a gradient with a larger norm is shrunk to this; 0 clips none", 0)
 
 
 @dataclass(frozen=True)

@@ -33,13 +33,18 @@ def as_seen_by_network(task: Task) -> Task:
 
 
 def new_network(
-    settings: NetworkSettings, preprocessor: Preprocessor, layers: list[Layer], batch: int, seed: int
+    settings: NetworkSettings,
+    preprocessor: Preprocessor,
+    layers: list[Layer],
+    batch: int,
+    seed: int,
+    value: bool = False,
 ) -> Network:
-    """The user's own module if they gave one, with as many outputs as `layers` has."""
+    """The user's own module if they gave one, with as many outputs as `layers` has, or with `value` maybe one more."""
     shape, sparse, device = preprocessor.shape, preprocessor.sparse, settings.device.replace("auto", "cpu")
     if settings.network:
         given = getattr(settings.network, "given", settings.network)
-        return from_module(shape, given, layers[-1].shape[0], batch, seed, sparse, device)
+        return from_module(shape, given, layers[-1].shape[0], batch, seed, sparse, device, value)
     return from_layers(shape, layers, batch, seed, sparse, device)
 
 

@@ -2,15 +2,15 @@
 
 from dataclasses import dataclass
 
-from rlterm.agents.deep.settings import NetworkSettings, TrialSettings
+from rlterm.agents.deep.settings import NetworkSettings, OptimiserSettings, TrialSettings
 from rlterm.agents.exploration import ExplorationSettings
-from rlterm.core.settings import restart_of, setting
+from rlterm.core.settings import setting
 from rlterm.envs.preprocessing import PreprocessingSettings
 from rlterm.envs.preprocessing.preprocessor import MOST_JITTER
 
 
 @dataclass(frozen=True)
-class DQNSettings(TrialSettings, NetworkSettings, PreprocessingSettings, ExplorationSettings):
+class DQNSettings(TrialSettings, OptimiserSettings, NetworkSettings, PreprocessingSettings, ExplorationSettings):
     # Acting
     epsilon_curve: str = setting("linear", "how epsilon falls", choices=("linear", "exponential"))
     epsilon_spread: bool = setting(False, "give the copies from 0 to 4 times epsilon_end, the first copy 0")
@@ -44,12 +44,4 @@ class DQNSettings(TrialSettings, NetworkSettings, PreprocessingSettings, Explora
 
     # The optimiser
     huber: float = setting(0.0, "error beyond which the loss grows linearly; 0 keeps it squared", 0)
-    lr: float = setting(2e-3, "Adam's learning rate at the start", 0, 10)
-    lr_end: float = setting(1e-4, "that rate once it has fallen", 0, 10, follows="lr")
-    lr_steps: int = setting(200_000, "steps over which it falls", 1, 10**15, scales=True)
-    lr_from: int = restart_of("lr")
-    lr_hold: float = setting(0.0, "share of those steps before it begins to fall", 0, 0.99)
-    adam_epsilon: float = setting(1e-5, "added to the root of Adam's second moment", 1e-12, 1)
-    weight_decay: float = setting(0.0, "pull of each weight toward 0, times the learning rate", 0, 10)
-    clip_norm: float = setting(0.0, "a gradient with a larger norm is shrunk to this; 0 clips none", 0)
     average: int = setting(100, "updates over which the weights sent to trial are averaged", 1, 10**9)
