@@ -9,7 +9,7 @@ import numpy as np
 from rlterm.core.arrays import Array
 from rlterm.core.compiled import compiled
 from rlterm.core.indirect import call, entry_point
-from rlterm.core.simd import LANES
+from rlterm.core.simd import LANES, floats, load, store, zeros
 
 # Addresses, with 0 for what a layer lacks, and then sizes. A pitch is the padded length of a row.
 _CODE = "forward_code backward_code"
@@ -47,6 +47,18 @@ class Passes(NamedTuple):
         """Add the last forward pass's gradient to the network's. This may overwrite `slopes`."""
         for i in range(len(self.program) - 1, -1, -1):
             call(self.program[i].backward_code, (self.program[i], count, 0))
+
+    def copy_inputs(self, other: "Passes", count: int) -> None:
+        """Take the batch of another network whose input is of the same shape and kind."""
+        if len(self.inputs):
+            source, target = floats(other.inputs.ctypes.data), floats(self.inputs.ctypes.data)
+            for at in range(0, count * self.inputs.shape[1], LANES):
+                store(target, at, load(zeros(1, LANES), source, at))
+        else:
+            for i in range(count + 1):
+                self.starts[i] = other.starts[i]
+            for i in range(self.starts[count]):
+                self.indices[i], self.entries[i] = other.indices[i], other.entries[i]
 
     def move_to_front(self, sample: int) -> None:
         """Make one sample's input a batch of its own."""

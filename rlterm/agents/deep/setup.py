@@ -1,6 +1,6 @@
 """What any deep method needs to set a network up for a task, and to let the user look inside it."""
 
-from collections.abc import Callable
+from dataclasses import replace
 from typing import Any
 
 import numpy as np
@@ -11,7 +11,9 @@ from rlterm.agents.deep.settings import NetworkSettings
 from rlterm.agents.network_part import Gradient, Screen
 from rlterm.core.arrays import Array
 from rlterm.core.errors import UnsuitableError
+from rlterm.core.figures import Figure, Picture
 from rlterm.core.random import generator
+from rlterm.core.words import number
 from rlterm.envs.preprocessing import Frames, Preprocessor
 from rlterm.envs.task import Task
 from rlterm.envs.vector import VectorEnv
@@ -30,6 +32,13 @@ def as_seen_by_network(task: Task) -> Task:
     if task.states > _MOST_STATES:
         raise UnsuitableError(f"gives each state an input of its own, and {task.title} has over {_MOST_STATES:,}")
     return task
+
+
+def picture_defaults(task: Task) -> dict[str, Any]:
+    """An env that stacks frames itself needs no more, and a tiny picture needs no convolutions."""
+    side, kind = min(task.observations.shape[:2]), task.observations.kind
+    chosen = {"colour": kind == "rgb", "frames": 1 if kind == "frames" else 4}
+    return chosen if side >= 48 else chosen | {"size": side, "convs": "none"}
 
 
 def new_network(
@@ -56,7 +65,10 @@ def device_notices(settings: NetworkSettings, network: Network) -> list[str]:
     ]
 
 
-def inputs_at(frames: Frames, network: Network, slots: Array) -> Array:
+def inputs_at(frames: Frames, network: Network, held: Array, count: int) -> Array:
+    """Up to `count` inputs: the present one, and then some from all over the slots that are `held`."""
+    spread = held[np.linspace(0, len(held) - 1, min(len(held), count - 1)).astype(int)]
+    slots = np.append(frames.newest[0], spread)
     room = network.twin(len(slots), network.weights)
     frames.write_inputs(slots, room.passes, 0, generator(0, "unused"))
     return room.read(len(slots))
@@ -80,10 +92,19 @@ def adam_gradients(network: Network, adam: Adam, lr: float, epsilon: float) -> d
     return {name: Gradient(means[name], roots[name], steps[name]) for name in means}
 
 
-def part_of(
-    network: Network, preprocessor: Preprocessor, envs: VectorEnv, played: Callable[[bool], Network], **more: Any
-) -> network_part.Network:
-    """`more` gives the fields that only the agent knows, such as `inputs` and `gradients`."""
+def back_end(network: Network) -> str:
+    return "Compiled, on the CPU" if network.layers else f"Run by torch, on {network.device}"
+
+
+def scene_of(envs: VectorEnv, score: float) -> Figure:
+    scene = envs.scene()
+    if isinstance(scene, Picture):  # a game's own digits are too small to read
+        return replace(scene, caption=f"{envs.task.score} {number(score)}")
+    return scene
+
+
+def part_of(preprocessor: Preprocessor, envs: VectorEnv, **more: Any) -> network_part.Network:
+    """`more` gives the fields that only the agent knows, such as `live`, `inputs` and `gradients`."""
 
     def screen() -> Screen:
         assert preprocessor.resize
@@ -92,8 +113,6 @@ def part_of(
         return Screen(pixels, preprocessor.resize.top, preprocessor.resize.bottom)
 
     return network_part.Network(
-        live=lambda: network.module,
-        played=lambda latest: played(latest).new_module(),
         input_name=preprocessor.input_name,
         screen=screen if preprocessor.resize else None,
         here=lambda: envs.outcome.observations[0],

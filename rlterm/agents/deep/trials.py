@@ -13,6 +13,7 @@ from rlterm.agents.deep.settings import TrialSettings
 from rlterm.core.arrays import Array, State, fill, record
 from rlterm.core.errors import require
 from rlterm.core.recording import Recording
+from rlterm.core.words import brief, number
 from rlterm.envs.preprocessing import Preprocessor
 from rlterm.networks.network import Network
 
@@ -114,6 +115,22 @@ class Trials:
         begins, due = self._next(settings, stride, now)
         if begins == now and not facts.due:
             self._candidate[:], facts.begun, facts.due = weights, now, due
+
+    def score(self) -> float | None:
+        return float(self.facts.best_score) if self.facts.best_step else None
+
+    def played(self, latest: bool) -> Array:
+        """A copy of the best weights, or of the live ones."""
+        return (self.best if self.facts.best_step and not latest else self._network.weights).copy()
+
+    def label(self, latest: bool) -> str:
+        """Of those."""
+        step = 0 if latest else self.facts.best_step
+        return f"best weights (step {brief(step)})" if step else "latest weights"
+
+    def summary(self) -> str:
+        best = f"Best weights: step {self.facts.best_step:,.0f}, trial score {number(self.facts.best_score)}"
+        return best if self.facts.best_step else "No trial yet"
 
     def state(self) -> State:
         return {"facts": self._cells, "best": self.best} | ({"candidate": self._candidate} if self.facts.due else {})

@@ -7,6 +7,7 @@ import numpy as np
 
 from rlterm.agents.deep.dqn.algorithm import Learner, update
 from rlterm.agents.deep.dqn.replay import GOES_ON, LIFE_LOST, TERMINATED, TRUNCATED
+from rlterm.agents.deep.episodes import count_episodes
 from rlterm.agents.exploration import EpsilonGreedy, maximum
 from rlterm.core.arrays import Array
 from rlterm.core.compiled import kernel
@@ -68,18 +69,12 @@ def choose(behaviour: Behaviour, learner: Learner, tape: Tape, forced: int) -> N
 
 @kernel
 def remember(outcome: Outcome, behaviour: Behaviour, learner: Learner, tape: Tape) -> None:
-    given, facts, episodes, now = learner.given, learner.facts, behaviour.episodes, tape.now
-    now.reward, now.terminated, now.truncated = outcome.rewards[0], outcome.terminated[0], outcome.truncated[0]
-    now.next_state = outcome.reached.flat[0]
-    for copy in range(len(episodes)):
+    given, facts = learner.given, learner.facts
+    count_episodes(outcome, behaviour.episodes, tape)
+    for copy in range(len(behaviour.picks)):
         reward, ending = outcome.rewards[copy], LIFE_LOST if outcome.life_lost[copy] and given.life_ends else GOES_ON
-        episodes[copy, 0] += reward
-        episodes[copy, 1] += 1
         if outcome.terminated[copy] or outcome.truncated[copy]:
             ending = TERMINATED if outcome.terminated[copy] else TRUNCATED
-            if copy:
-                tape.end_episode(episodes[copy, 0], episodes[copy, 1])
-            episodes[copy] = 0
         reward = min(max(reward, -1.0), 1.0) if given.clip_rewards else reward
         reached, fresh = outcome.reached[copy], outcome.observations[copy]
         learner.replay.store_step(copy, behaviour.picks[copy], reward, ending, reached, fresh)

@@ -1,7 +1,6 @@
 """What a DQN is made of, and how those parts are saved and shown."""
 
 from collections.abc import Mapping
-from dataclasses import replace
 from typing import Any
 
 import numpy as np
@@ -23,7 +22,7 @@ from rlterm.agents.policy import Policy
 from rlterm.core.arrays import Array, State, fill, nested, part, record, require_indices
 from rlterm.core.compiled import clock
 from rlterm.core.errors import Error, require
-from rlterm.core.figures import Explanation, Figure, Picture
+from rlterm.core.figures import Explanation
 from rlterm.core.machine import cores
 from rlterm.core.random import derive, generator
 from rlterm.core.recording import Layout, Row
@@ -213,25 +212,20 @@ class DQN(Agent):
     # Showing
 
     def _played(self, latest: bool) -> Network:
-        played = self.network.twin(1)
-        if self.trials.facts.best_step and not latest:
-            played.weights[:] = self.trials.best
-        return played
+        return self.network.twin(1, self.trials.played(latest))
 
     def policy(self, latest: bool = False) -> Policy:
-        step = 0 if latest else self.trials.facts.best_step
-        label = f"best weights (step {brief(step)})" if step else "latest weights"
-        return NetworkPolicy(self.preprocessor, self._played(latest), self.choices, label)
+        return NetworkPolicy(self.preprocessor, self._played(latest), self.choices, self.trials.label(latest))
 
     def explain(self, row: Row) -> Explanation:
         return explanation(self.task, row)
 
     def parts(self) -> Parts:
         network = setup.part_of(
-            self.network,
             self.preprocessor,
             self.envs,
-            self._played,
+            live=lambda: self.network.module,
+            played=lambda latest: self._played(latest).new_module(),
             inputs=self._inputs,
             output="Q",
             gradients=self._gradients,
@@ -241,12 +235,12 @@ class DQN(Agent):
         note = f"{brief(self.facts.updates)} updates of {self.settings.batch} samples so far"
         replay = ReplayBuffer(self.replay.priorities(), self.replay.rewards, self._kinds, self._replay_bytes, note)
         return Parts(
-            scene=self._scene,
+            scene=lambda: setup.scene_of(self.envs, self._episodes[0, 0]),
             action_values=lambda: by_action(self.values[0], self.choices, len(self.task.actions)),
             network=network,
             others=[replay, self._speed],
             curves=("return", "loss", "mean Q", "epsilon", "error"),
-            greedy_return=lambda _: self.trials.facts.best_score if self.trials.facts.best_step else None,
+            greedy_return=lambda _: self.trials.score(),
             parameters=lambda: self.network.split(self.network.edited()),
             editable=lambda: {"weights": self.network.edited()},
             regathered=("target", "average", "adam.", "replay.", "frames."),
@@ -256,28 +250,18 @@ class DQN(Agent):
             roles={"discount": "gamma", "step size": "lr", "exploration": "epsilon", "frames": "frames"},
         )
 
-    def _scene(self) -> Figure:
-        scene = self.envs.scene()
-        if isinstance(scene, Picture):  # a game's own digits are too small to read
-            return replace(scene, caption=f"{self.task.score} {number(self._episodes[0, 0])}")
-        return scene
-
     def _inputs(self, count: int) -> Array:
-        """The present one, and then some from all over replay."""
         held = np.flatnonzero(self.replay.priorities()) if count > 1 else np.zeros(0, np.int64)
-        spread = held[np.linspace(0, len(held) - 1, min(len(held), count - 1)).astype(int)]
-        return setup.inputs_at(self.store.frames, self.network, np.append(self.store.frames.newest[0], spread))
+        return setup.inputs_at(self.store.frames, self.network, held, count)
 
     def _gradients(self) -> dict[str, Gradient]:
         return setup.adam_gradients(self.network, self.adam, self.learner.lr.at(self.steps), self.settings.adam_epsilon)
 
     def _notes(self) -> list[str]:
-        settings, facts = self.settings, self.trials.facts
+        settings = self.settings
         scale = f"{settings.value_scale:g}·" * (settings.value_scale != 1)
         head = f"Q = {scale}{'(V + A − mean A)' if settings.dueling else 'out'}"
-        best = f"Best weights: step {facts.best_step:,.0f}, trial score {number(facts.best_score)}"
-        runs = "Compiled, on the CPU" if self.network.layers else f"Run by torch, on {self.network.device}"
-        return [runs, *[head] * (not settings.network), best if facts.best_step else "No trial yet"]
+        return [setup.back_end(self.network), *[head] * (not settings.network), self.trials.summary()]
 
     def _values_of(self, observations: Array) -> Array:
         """An action that the network lacks gets less than any other."""

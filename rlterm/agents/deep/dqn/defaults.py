@@ -4,6 +4,7 @@ from typing import Any
 
 import numpy as np
 
+from rlterm.agents.deep.setup import picture_defaults
 from rlterm.core.arrays import Array
 from rlterm.envs.atari import Atari
 from rlterm.envs.control import Acrobot, CartPole, MountainCar
@@ -48,7 +49,7 @@ def defaults_for(task: Task) -> Chosen:
     if isinstance(task, Atari):
         return _atari(task) | {"threads": 2}
     if task.gives_pixels:
-        return _pictures(task)
+        return _PIXELS | picture_defaults(task)
     if task.states:
         return _states(task)
     return _planes(task) if task.observations.kind == "planes" else _vectors(task)
@@ -61,13 +62,6 @@ def _atari(task: Atari) -> Chosen:
     if len(task.actions) == 6:  # three of them only add the fire button
         chosen["actions"] = "noop,up,down"
     return chosen | _FLICKERING if task.flicker else chosen
-
-
-def _pictures(task: Task) -> Chosen:
-    """An env that stacks frames itself needs no more."""
-    side, kind = min(task.observations.shape[:2]), task.observations.kind
-    chosen = _PIXELS | {"colour": kind == "rgb", "frames": 1 if kind == "frames" else 4}
-    return chosen if side >= 48 else chosen | {"size": side, "convs": "none"}
 
 
 def _states(task: Task) -> Chosen:
