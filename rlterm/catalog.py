@@ -93,6 +93,11 @@ ALGORITHMS = {
         "a network that learns from replay",
         ("pong-classic", "pong", "flickering-pong", *_CONTROL, "frozenlake"),
     ),
+    "ppo": Algorithm(
+        "deep.ppo:PPO",
+        "a policy network, improved by clipped steps",
+        ("pendulum", "lunarlander", "cartpole", "acrobot", "frozenlake"),
+    ),
     # Search
     "pomcp": Algorithm("search.pomcp:POMCP", "searches a tree from a belief", ("rocksample", "tiger", "foggy-lake")),
     "neural-pomcp": Algorithm(

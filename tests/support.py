@@ -49,7 +49,7 @@ def assert_same(one, other):
 def evaluate_shown(numbers):
     """The value of an equation as the screen writes it."""
     numbers = re.sub(r"(?<=[\d)])[⁰¹²³⁴-⁹]+", lambda power: f"**{unicodedata.normalize('NFKC', power[0])}", numbers)
-    return eval(numbers.translate(str.maketrans("·−[]²", "*-() ")), {"__builtins__": {"max": max}})
+    return eval(numbers.translate(str.maketrans("·−[]²", "*-() ")), {"__builtins__": {"max": max, "min": min}})
 
 
 def assert_shown_equation_holds(record):

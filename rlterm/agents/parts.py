@@ -85,3 +85,4 @@ class Finding:
     problem: str
     evidence: str
     fix: str  # a command; `new` alone at its start stands for this run's env and algorithm
+    if_stuck: bool = False  # whether it is a fault only while the policy is poor and not improving

@@ -197,7 +197,8 @@ CHECKS: tuple[Callable[[RunFacts], Iterator[Finding]], ...] = (
 
 
 def findings(run: RunFacts) -> list[Finding]:
-    own = [finding for check in run.parts.checks for finding in check()]
+    own = [finding for check in run.parts.checks for finding in check() if not finding.if_stuck or run.shortfall]
+    own = [replace(each, evidence=f"{each.evidence} {run.shortfall}") if each.if_stuck else each for each in own]
     own = [replace(each, fix=re.sub(r"^new\b", lambda _: run.new, each.fix)) for each in own]
     return [finding for check in CHECKS for finding in check(run)] + own
 

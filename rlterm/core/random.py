@@ -1,11 +1,12 @@
 """The random generator of compiled code: one word of state, so it is quick to draw from and to save."""
 
+import math
 from typing import NamedTuple
 
 import numpy as np
 
 from rlterm.core.arrays import Array
-from rlterm.core.compiled import compiled
+from rlterm.core.compiled import compiled, kernel
 
 
 @compiled
@@ -25,6 +26,12 @@ class Random(NamedTuple):
     def below(self, n: int) -> int:
         """A whole number in [0, n)."""
         return int(self.uniform() * n)
+
+
+@kernel
+def normal(rng: Random) -> float:
+    """A draw from N(0, 1), by Box and Muller's method."""
+    return math.sqrt(-2 * math.log(1 - rng.uniform())) * math.cos(2 * math.pi * rng.uniform())
 
 
 def derive(seed: int, purpose: str) -> int:

@@ -9,10 +9,10 @@ from rlterm.core.arrays import Array, read_only
 from rlterm.core.compiled import compiled
 from rlterm.core.errors import Error
 from rlterm.core.figures import Bars, Figure
-from rlterm.core.random import Random
+from rlterm.core.random import Random, normal
 from rlterm.core.settings import real, whole
 from rlterm.envs.actions import Actions
-from rlterm.envs.book.base import MAX_REWARD, Book, BookEnv, listed, normal
+from rlterm.envs.book.base import MAX_REWARD, Book, BookEnv, listed
 from rlterm.envs.model import Model, build_model
 from rlterm.envs.task import Task
 from rlterm.envs.worlds import Env

@@ -2,7 +2,6 @@
 
 import copy
 import dataclasses
-import math
 import re
 from functools import cached_property
 from typing import Any
@@ -12,7 +11,6 @@ import numpy as np
 from numpy.typing import ArrayLike
 
 from rlterm.core.arrays import Array
-from rlterm.core.compiled import kernel
 from rlterm.core.errors import Error
 from rlterm.core.figures import Phrase
 from rlterm.core.random import Random
@@ -111,9 +109,3 @@ def listed(value: object) -> list[Any]:
 
 def meter(filled: int, size: int) -> list[Phrase]:
     return [("▮" * filled, "accent"), ("·" * (size - filled), "dim")]
-
-
-@kernel
-def normal(rng: Random) -> float:
-    """A draw from N(0, 1), by Box and Muller's method."""
-    return math.sqrt(-2 * math.log(1 - rng.uniform())) * math.cos(2 * math.pi * rng.uniform())

@@ -8,10 +8,10 @@ import numpy as np
 from rlterm.core.arrays import Array
 from rlterm.core.compiled import compiled
 from rlterm.core.figures import Figure, Note
-from rlterm.core.random import Random
+from rlterm.core.random import Random, normal
 from rlterm.core.settings import real, whole
 from rlterm.envs.actions import Actions
-from rlterm.envs.book.base import Book, BookEnv, episodic_model, normal
+from rlterm.envs.book.base import Book, BookEnv, episodic_model
 from rlterm.envs.model import Model
 from rlterm.envs.worlds import Env
 
