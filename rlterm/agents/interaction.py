@@ -67,7 +67,7 @@ class StateNumber(NamedTuple):
     place: int = 0
 
     def encode(self, observation: Array) -> int:
-        return int(observation.flat[0])
+        return max(int(observation.flat[0]), 0)  # which tells the compiler that no index counts from the end
 
 
 class Interacting(Agent):

@@ -1,10 +1,11 @@
 """Named arrays, the form in which every run's state is kept."""
 
 from collections.abc import Iterable, Mapping
+from functools import cache
 from typing import Any, TypeAlias
 
 import numpy as np
-from numpy.typing import ArrayLike, NDArray
+from numpy.typing import ArrayLike, DTypeLike, NDArray
 
 from rlterm.core.errors import DamagedError, require
 
@@ -56,7 +57,24 @@ def read_names(array: Array) -> tuple[str, ...]:
     return tuple(array.tobytes().decode().split("\0"))
 
 
+class Named(np.void):
+    """An entry of a structured array whose fields are attributes, as in kernels. `np.record` is ten times slower."""
+
+    def __getattr__(self, name: str) -> Any:
+        try:
+            return self[name]
+        except ValueError:
+            raise AttributeError(name) from None
+
+    def __setattr__(self, name: str, value: Any) -> None:
+        self[name] = value
+
+
+@cache
+def named_dtype(names: tuple[str, ...], kind: DTypeLike = float) -> np.dtype[Any]:
+    return np.dtype((Named, [(name, kind) for name in names]))
+
+
 def record(names: tuple[str, ...], cells: Array) -> Any:
     """The first cells of an array under names, which kernels and Python both read and write."""
-    dtype = np.dtype((np.record, [(name, cells.dtype) for name in names]))
-    return cells[: len(names)].view(dtype)[0]
+    return cells[: len(names)].view(named_dtype(names, cells.dtype))[0]

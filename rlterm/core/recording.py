@@ -2,12 +2,11 @@
 
 import mmap
 from collections.abc import Mapping, Sequence
-from functools import cache
 from typing import Any, NamedTuple
 
 import numpy as np
 
-from rlterm.core.arrays import Array, State, fill, names_of, read_names, record, require_indices
+from rlterm.core.arrays import Array, State, fill, named_dtype, names_of, read_names, record, require_indices
 from rlterm.core.conditions import MAX_LENGTH
 from rlterm.core.errors import require
 from rlterm.core.figures import Series
@@ -43,11 +42,6 @@ class Row(NamedTuple):
         return self.updates[0] if len(self.updates) else np.zeros(1, self.updates.dtype)[0]
 
 
-@cache
-def _named(columns: tuple[str, ...]) -> np.dtype[Any]:
-    return np.dtype((np.record, [(name, float) for name in columns]))
-
-
 def _untouched(size: int, dtype: type) -> Array:
     """Zeros that take no time or memory until they are written."""
     return np.frombuffer(mmap.mmap(-1, size * np.dtype(dtype).itemsize, mmap.MAP_PRIVATE), dtype)
@@ -72,7 +66,7 @@ class Recording:
             vector_action=cells[ends[2] : ends[3]],
             cells=cells,
             rows=np.zeros((ROWS, len(self.columns))),
-            updates=update_cells.view(_named(tuple(UPDATE)))[:, 0],
+            updates=update_cells.view(named_dtype(tuple(UPDATE)))[:, 0],
             update_cells=update_cells,
             most_updates=layout.updates,
             clock=record(_CLOCK, self._ticks),
@@ -118,7 +112,8 @@ class Recording:
     def steps(self, count: int = ROWS) -> Array:
         """Copies of the latest steps that the tape still holds, oldest first."""
         end = int(self.tape.clock.rows)
-        return self.tape.rows[np.arange(max(0, end - min(count, ROWS)), end) % ROWS].view(_named(self.columns))[:, 0]
+        rows = self.tape.rows[np.arange(max(0, end - min(count, ROWS)), end) % ROWS]
+        return rows.view(named_dtype(self.columns))[:, 0]
 
     def updates(self, first: int = 0) -> Array:
         """Copies of the updates that the tape still holds, from the one with this number on."""

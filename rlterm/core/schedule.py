@@ -24,7 +24,7 @@ class Schedule(NamedTuple):
         if self.curve == HARMONIC:
             left = self.span / (self.span + gone)
         else:
-            left = max(1 - gone / self.span, 0.0) if self.curve == LINEAR else math.exp(-gone / self.span)
+            left = max(1 - gone * (1 / self.span), 0.0) if self.curve == LINEAR else math.exp(-gone / self.span)
         return self.end + (self.start - self.end) * left
 
 

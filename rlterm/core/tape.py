@@ -5,6 +5,8 @@ A step writes one transition, and then any number of updates. `recording` is the
 
 from typing import Any, NamedTuple, TypeAlias
 
+import numpy as np
+
 from rlterm.core.arrays import Array
 from rlterm.core.compiled import as_vector, compiled
 from rlterm.core.conditions import first_true
@@ -117,7 +119,7 @@ class Tape(NamedTuple):
             place = self.clock.updates & (len(self.updates) - 2)
             self.clock.updates += 1
         now.updates += 1
-        update = self.updates[place]
+        update = self.updates[np.uint64(place)]
         update.updated_state, update.updated_action, update.before, update.after = s, a, before, after
         update.alpha, update.td_error, update.rewards, update.gamma, update.bootstrap = α, δ, r, γ, bootstrap
         update.bootstrap_state, update.factor, update.table, update.planned = now.next_state, 1, 0, 0
@@ -129,7 +131,7 @@ class Tape(NamedTuple):
         now.episode_return += now.reward
         if now.terminated or now.truncated:
             self.end_episode(now.episode_return, now.t)
-        row = self.rows[clock.rows & (ROWS - 1)]
+        row = self.rows[np.uint64(clock.rows & (ROWS - 1))]
         for i in range(_TRANSITION_WIDTH):  # a constant length compiles to straight code
             row[i] = self.cells[i]
         for i in range(_TRANSITION_WIDTH, len(row)):
@@ -181,8 +183,9 @@ class Tape(NamedTuple):
 
     def plot(self, curve: int, value: float) -> None:
         place = min(self.clock.steps >> self.clock.shift, BINS - 1)
-        self.curves[place, curve, 0] += value
-        self.curves[place, curve, 1] += 1
+        sums = self.curves[np.uint64(place), np.uint64(curve)]  # unsigned indices spare the test for negative ones
+        sums[0] += value
+        sums[1] += 1
 
     def widen_bins(self) -> None:
         """Merge neighbouring bins, so that curves take the same memory however long the run."""

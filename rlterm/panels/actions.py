@@ -54,6 +54,8 @@ class ActionDisplay(Display):
         if self.part.greedy_return is None or GREEDY in self.agent.layout.curves:
             return ()
         every = max(self.agent.settings.budget // 64, 4 * self.task.limit)
+        if self.task.model is not None and (backups := self.task.states * self.task.limit) <= every:
+            every = max(every, 8 * backups)  # each reading is exact
 
         def read() -> dict[str, float]:
             score = greedy_return(self.agent, max(every, self.agent.steps // 8) // 32)

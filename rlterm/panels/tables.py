@@ -28,7 +28,7 @@ class TableDisplay(Display):
     def tables(self) -> Tables:
         return self.part()
 
-    @property
+    @cached_property
     def gamma(self) -> float | None:
         name = self.agent.parts().roles.get("discount")
         return self.tables.gamma if name is None else float(getattr(self.agent.settings, name))

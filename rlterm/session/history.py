@@ -18,7 +18,7 @@ _KEPT, _REACH = 24, 1000  # snapshots go when there are this many, and the rest 
 _LARGE = 64  # blocks, past which an array is mended in place rather than built anew
 _REPLAY_SECONDS = 0.02
 _BY_HAND_SECONDS = 0.25  # someone who steps by hand is likely to go back, and does not feel a snapshot
-_COST_RATIO = 40  # seconds of learning for each second spent on snapshots
+_COST_RATIO = 80  # seconds of learning for each second spent on snapshots
 _QUICK_SNAPSHOT = 0.005  # seconds; these are cheap enough to keep `back` instant whatever the ratio
 
 Change = tuple[int, dict[str, Any]]  # the step at which settings were tuned, and their new values
@@ -88,7 +88,7 @@ class History:
         cost, last_cost = clock() - start, self._cost
         self._learned, self._cost, cost = 0, cost, min(cost, last_cost)  # one slow snapshot may be bad luck
         quick = cost < _QUICK_SNAPSHOT
-        self._spacing = max(_REPLAY_SECONDS, min(_COST_RATIO * cost, 3 * _REPLAY_SECONDS if quick else math.inf))
+        self._spacing = max(_REPLAY_SECONDS, min(_COST_RATIO * cost, 6 * _REPLAY_SECONDS if quick else math.inf))
 
     def _forget(self) -> None:
         while self._snapshots:
