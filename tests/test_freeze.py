@@ -179,3 +179,13 @@ def test_functions_load_and_edits_to_imported_files_count():
         "__init__.py",
         "size.py",
     ]
+
+
+@pytest.mark.parametrize("depth", [45, 5000])
+def test_a_chain_of_objects_is_saved_or_said_to_be_too_long(depth):
+    chain = f"self.root = functools.reduce(lambda below, _: Node(below), range({depth}), None)"
+    write(chain, "pass", "class Node:\n    def __init__(self, below): self.children = {0: [below]}")
+    memory = Run().memory
+    memory.restore(state := memory.state(lenient=object))
+    assert_same(memory.state(lenient=object), state)
+    assert ("chain of more than" in memory.obstacle()) == (depth > 50)

@@ -55,6 +55,24 @@ def test_every_kind_of_table_is_read_as_it_is(table, entry):
         session.q[0] = 1
 
 
+def test_a_table_behind_a_property_is_found():
+    class Summed:
+        __slots__ = ("parts",)
+
+        def __init__(self):
+            self.parts = np.zeros((3, 16, 4))
+
+        q = property(lambda self: self.parts.sum(axis=0))
+
+        def act(self, s):
+            return 2
+
+        def learn(self, s, a, r, s2):
+            self.parts[:, s, a] += 1
+
+    assert "Q(0,→) from 0 to 3" in str(Session("frozenlake", Summed).step())
+
+
 def test_a_table_that_cannot_be_read_is_not_played():
     Path("named.py").write_text(
         "class A:\n    def __init__(self): self.q = {}\n"

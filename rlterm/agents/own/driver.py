@@ -14,9 +14,11 @@ from rlterm.agents.own import spaces, tables
 from rlterm.agents.own.calls import SETTING, TRANSITION, WHOLE_EPISODE, Call
 from rlterm.agents.own.env_view import EnvView
 from rlterm.agents.own.interface import Interface
+from rlterm.agents.own.names import ACTION_VALUES, is_spelt
 from rlterm.core.arrays import Array
 from rlterm.core.errors import Error
 from rlterm.core.freeze import Memory
+from rlterm.core.freeze.kinds import attributes
 from rlterm.core.random import derive
 from rlterm.core.usercode import blamed
 from rlterm.envs.task import Task
@@ -49,6 +51,8 @@ class Driver:
         self._plans, self._keeps_episode = interface.wants("next_action"), interface.wants(*WHOLE_EPISODE)
         self._is_plain = not (self._keeps_episode or interface.keeps_rewards or interface.wants("step"))
         self.env = EnvView(task)
+        named = (name for name in dir(interface.cls) if is_spelt(name, ACTION_VALUES))
+        self._table_properties = [name for name in named if isinstance(getattr(interface.cls, name), property)]
         self.loop = SimpleNamespace(state=None, action=None, planned=None, extra=None, episode=0, step=0, steps=[])
         self.loop.settings = {name: settings[name] for name in interface.settings if name in settings}
         self.memory = Memory(interface.cls, derive(seed, "agent"), fixed=[self.env])
@@ -83,7 +87,9 @@ class Driver:
     def variables(self) -> dict[str, Any]:
         """The object's attributes, then the variables of its class and module."""
         own = {"self": self.own} if tables.is_module(self.own) else {}
-        own |= getattr(self.own, "__dict__", {})
+        own |= attributes(self.own)
+        with contextlib.suppress(Exception):  # as a property may fail before the first step
+            own |= {name: getattr(self.own, name) for name in self._table_properties}
         shared = {name.rpartition(" ")[2]: value for name, value in self.memory.variables(with_constants=True).items()}
         return own | {name: value for name, value in shared.items() if name and name not in own}
 

@@ -30,11 +30,3 @@ def check(agent: Agent, rule: str) -> Verdict:
         )
     finally:
         agent.driver.memory.claim()
-
-
-class Checker:
-    def __init__(self, agent: Agent, rule: str) -> None:
-        self.rule, self.updates, _, self._difference = check(agent, rule)
-
-    def run(self) -> object:
-        return self._difference

@@ -17,6 +17,7 @@ from rlterm.core.freeze.kinds import Node, Skip
 from rlterm.core.freeze.pool import Pool
 from rlterm.core.freeze.scope import Scope, UnfreezableError, is_constant
 
+_DEEPEST = 50  # objects within objects, which Python's stack has room for
 _FEW = 8  # so few numbers are written out in the description
 _RECORD = 16  # a tuple up to this long is a record, whose fields each make a column
 
@@ -39,7 +40,7 @@ class Freezer:
         Of a container past the `longest`, or an array a hundred times that, only the size is kept, and the result
         cannot be thawed.
         """
-        self._longest = longest
+        self._longest, self._depth = longest, 0
         self.pool, self._scope, self._skip = Pool(), scope, skip
         self.met: list[Any] = []
         self._numbers: dict[int, int] = {}
@@ -59,6 +60,9 @@ class Freezer:
         for name, values in zip(names, columns, strict=False):
             count = len(self.met)
             try:
+                self._depth += 1
+                if self._depth > _DEEPEST:
+                    raise UnfreezableError(None, f"chain of more than {_DEEPEST} objects")
                 nodes[name] = self.column(values)
             except UnfreezableError as error:
                 error.path.insert(0, name.rpartition(" ")[2])
@@ -69,6 +73,8 @@ class Freezer:
                 nodes[name] = {"kind": "left_out"}
                 self.left_out.append(str(error))
                 self.unsaved += values
+            finally:
+                self._depth -= 1
         return nodes
 
     def _grouped(self, values: Sequence[Any], keys: list[Any], freeze: Callable[[Sequence[Any], Any], Node]) -> Node:

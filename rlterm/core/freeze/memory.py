@@ -149,9 +149,7 @@ class Memory:
         try:
             nodes = freezer.fields(values, ([value] for value in values.values()))
         except RecursionError:
-            error = UnfreezableError(None)
-            error.what, error.path = "very long chain of objects", [_ROOT]
-            raise error from None
+            raise UnfreezableError(None, "very deep nest of containers") from None
         self.has_graphs, self.left_out = freezer.has_graphs, freezer.left_out
         return {"objects": to_bytes(nodes), **nested("data", freezer.pool.arrays())}
 

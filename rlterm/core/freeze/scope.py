@@ -31,15 +31,13 @@ _ROUTINES = ("function", "method", "descriptor", "wrapper", "dispatcher", "gette
 class UnfreezableError(Exception):
     """A value that has no form as data. `path` leads to it."""
 
-    def __init__(self, value: object) -> None:
+    def __init__(self, value: object, what: str = "") -> None:
         kind = value if isinstance(value, type) else type(value)
-        self.what, self.path = (
-            f"{getattr(kind, '__module__', 'builtins')}.{kind.__qualname__}".removeprefix("builtins."),
-            list[str](),
-        )
+        self.what = what or f"{getattr(kind, '__module__', 'builtins')}.{kind.__qualname__}".removeprefix("builtins.")
+        self.path: list[str] = []
 
     def __str__(self) -> str:
-        return f"{'.'.join(self.path)} holds a {self.what}, which cannot be saved".lstrip()
+        return f"{'.'.join(self.path[:8]) or 'it'} holds a {self.what}, which cannot be saved"
 
 
 def is_constant(kind: type) -> bool:
