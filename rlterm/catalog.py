@@ -129,7 +129,7 @@ def algorithm(name: object, on_atari: bool = False) -> tuple[str, "type[Agent]"]
     return name, cls
 
 
-def advice(env: str) -> str:
-    """A sentence that names the algorithms at home on an environment, if there are any."""
+def advice(env: str, refused: str) -> str:
+    """A sentence that names the algorithms at home on an environment, unless its settings have made it another."""
     fitting = [name for name, entry in ALGORITHMS.items() if env in entry.envs]
-    return f" Try {', '.join(fitting)}." if fitting else ""
+    return f" Try {', '.join(fitting)}." if fitting and refused not in fitting else ""

@@ -25,6 +25,7 @@ PAGES = [
     "search",
     "experiments",
     "envs",
+    "course",
 ]
 
 

@@ -31,7 +31,7 @@ def prepare(
             raise UnsuitableError(f"needs discrete actions, and {task.title} has {task.action_space}")
         task = cls.accept(task)
     except UnsuitableError as reason:
-        raise Error(f"{Path(name).name} {reason}.{catalog.advice(task.name)}") from None
+        raise Error(f"{Path(name).name} {reason}.{catalog.advice(task.name, name)}") from None
     of_env = {*task.own_arguments, *parameters_of(task.spec), "max_episode_steps"} - cls.settings_class.rules().keys()
     if misplaced := sorted(of_env & settings.keys()):
         raise Error(f"{misplaced[0]} is the environment's. Write env.{misplaced[0]}=..., or in Python use env_args.")

@@ -16,6 +16,7 @@ CASES += [
     Case("max-bias", "double-q-learning", 400),
     Case("gambler", "value-iteration", 600),
     Case("bandit", "epsilon-greedy", 400, env_args={"drift": 0.01}),
+    Case("maze", "dyna-q", 400, env_args={"change": "blocking", "change_at": 150}),
     Case("bandit", "ucb", 400),
     Case("bandit", "gradient-bandit", 400),
     Case("blackjack", "off-policy-mc", 400, {"sampling": "ordinary"}),

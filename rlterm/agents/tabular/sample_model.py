@@ -90,7 +90,10 @@ def is_certain(task: Task) -> bool:
 def planning_defaults(task: Task, usual: dict[str, Any]) -> dict[str, Any]:
     """Planning makes more of each step, so it takes fewer than the `usual` budget."""
     if not is_certain(task):
-        return usual | {"memory": 10**6}
+        return usual | {
+            "memory": 10**6,
+            "budget": min(usual["budget"], 10**6) if task.model is None else usual["budget"],
+        }
     if step_of_change(task):
         return usual | {"planning": 20}
     budget = max(10_000, usual["budget"] // 50)

@@ -105,10 +105,10 @@ class TabularControl(Interacting):
         entries, gamma = task.states * len(task.actions), suitable_gamma(task)
         if change := step_of_change(task):  # a falling ε or α would hide it
             return {"gamma": gamma, "budget": 3 * change, "epsilon": 0.1, "alpha": 0.5}
-        if task.model is None or not task.compiled:
-            budget = 15_000_000 if task.compiled else 300_000
-            falling = {"epsilon_steps": budget * 2 // 3, "epsilon_end": 0.05, "alpha_visits": 3}
-            return {"gamma": gamma, "budget": budget, **falling}
+        if not task.compiled:
+            return {"gamma": gamma, "budget": 300_000, "epsilon_steps": 200_000, "epsilon_end": 0.05, "alpha_visits": 3}
+        if task.model is None:  # Blackjack's close calls need long averages, which early exploring would bias
+            return {"gamma": gamma, "budget": 15_000_000, "epsilon": 0.1, "alpha_visits": 3}
         if is_large_lake(task):
             lake: Any = task
             budget, optimism = rounded(5000 * entries * math.sqrt(lake.path)), {"initial": lake.schedule[0]}
