@@ -8,7 +8,7 @@ from hypothesis import strategies as st
 from rlterm import Error, Session
 from rlterm.core import conditions
 from rlterm.session import history
-from tests.support import assert_same, repl
+from tests.support import assert_same, example, repl
 
 
 def lake(**settings):
@@ -268,3 +268,11 @@ def test_a_million_episodes_are_kept_saved_and_exported():
 def test_a_state_that_does_not_allow_an_action_refuses_it():
     with pytest.raises(Error, match="does not allow"):
         Session("max-bias", "q-learning").act(5)
+
+
+def test_a_breakpoint_that_could_never_hold_for_an_own_agent_is_refused():
+    session = Session("frozenlake", example("my_agent.py"))
+    with pytest.raises(Error, match="cannot see td_error"):
+        session.break_when("abs(td_error) > 0.5")
+    session.break_when("after - before > 0")
+    assert session.train().ending and session.why().after == session.q.max() > 0

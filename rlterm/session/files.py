@@ -84,7 +84,6 @@ def load(cls: type[Kind], path: Path, trust: bool, objects: dict[str, Any]) -> K
         session.note_restored()
         session.history.changes = tuple((whole("step", step, 0), dict(values)) for step, values in saved["changes"])
         session.seconds = real("seconds", saved["seconds"], 0)
-        for condition in saved["breakpoints"]:
-            session.break_when(condition)
+        session.set_breakpoints(tuple(map(str, saved["breakpoints"])))
     session.stamps[path] = before
     return session

@@ -1,5 +1,6 @@
 """A run: an agent at work, with its history, its breakpoints, and a watch on the user's edits."""
 
+import re
 from collections.abc import Mapping
 from pathlib import Path
 from typing import Any
@@ -19,6 +20,8 @@ from rlterm.session.blocks import fingerprint
 from rlterm.session.history import Change, History
 from rlterm.session.records import Record
 from rlterm.session.setup import prepare
+
+_OPERANDS = {"td_error", "bootstrap", "rewards", "alpha", "gamma"}  # that only a built-in rule writes down
 
 
 class Run(Tunable):
@@ -206,6 +209,9 @@ class Run(Tunable):
 
     def break_when(self, condition: str) -> None:
         """Stop on any step for which the condition holds, such as `reward > 0`."""
+        unknown = set(re.findall(r"\w+", str(condition))) & _OPERANDS
+        if unknown and self.agent.parts().by_user and not self.variables:
+            raise Error(f"rlterm cannot see {min(unknown)} inside your own code. Break on `after - before`.")
         self.set_breakpoints(tuple(dict.fromkeys((*self.breakpoints, str(condition).strip()))))
 
     def unbreak(self, number: int | None = None) -> None:

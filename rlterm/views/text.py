@@ -57,7 +57,7 @@ def _explanation(why: Explanation, room: Room) -> list[Line]:
     if why.numbers:
         total: Line = [(spelt(f"= {why.numbers} = "), ""), (number(why.result, 5), "bold")]
         delta = "" if why.error is None else spelt(f"   δ {'+' if why.error > 0 else ''}{number(why.error)}")
-        indent = min(why.rule.find("←"), room.width - length(total) - len(delta))
+        indent = min(why.rule.find(" ← ") + 1, room.width - length(total) - len(delta))
         lines += wrapped([(" " * max(indent, 0), ""), *total], room.width, 2)
         if delta and length(lines[-1]) + len(delta) > room.width:
             lines.append([])
