@@ -382,7 +382,7 @@ def test_what_cannot_be_followed_is_said(start, text, told):
 
 def test_a_script_stuck_between_steps_can_be_interrupted_and_carried_on(start):
     session = start(LAKE, ("    epsilon *=", "    while gamma: pass\n    epsilon *="))
-    threading.Timer(0.3, signal.pthread_kill, [threading.get_ident(), signal.SIGINT]).start()
+    threading.Timer(0.5, signal.pthread_kill, [threading.get_ident(), signal.SIGINT]).start()
     with pytest.raises(KeyboardInterrupt):
         session.train()
     assert "while gamma: pass" in session.agent.where()

@@ -21,6 +21,9 @@ def make_room(viewer: Viewer, *words: object, may_end_script: bool = False) -> N
     if workspace.job or workspace.shared() or (workspace.must_stay and not may_end_script):
         if not viewer.may_leave:
             raise Error(f"{workspace.path.stem} is in use. `wait` or `pause` first, or give this as a line of its own.")
+        if workspace.must_stay and not workspace.job:
+            name = shlex.quote(workspace.path.stem)
+            viewer.say(message(f"{name} keeps its script waiting, until `rlterm stop {name}`.", "dim"))
         raise Redirect(text=shlex.join(map(str, words)))
 
 

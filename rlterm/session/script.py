@@ -1,6 +1,7 @@
 """`rlterm.Script`: a session whose agent is someone's own training script."""
 
 import dataclasses
+import gc
 import os
 from collections.abc import Mapping
 from typing import Any, NoReturn
@@ -34,7 +35,7 @@ class Script(Session):
     """Runs a .py or .ipynb file in this process, up to its first env step. `train()` runs it to its end."""
 
     agent: ScriptAgent
-    slice_seconds = 0.04  # each wait costs the script a look at its variables
+    slice_seconds = 0.08  # each wait costs the script a look at its variables
     failure = ""  # the traceback of a script that did not get as far as a step
 
     def __init__(self, file: str | os.PathLike[str], *args: object) -> None:
@@ -47,7 +48,8 @@ class Script(Session):
             if not agent.has_begun:
                 told = " ".join([f"{agent.halted()}, and took no env step that rlterm can follow.", *agent.notices()])
                 raise Error(f"{told} It follows `step` of a gymnasium.Env, or of a vector env.")
-            self.show()  # whatever that loads must not count as the script's time
+            self.show()  # what this loads, and the full collection that so much loading brings on, must not slow it
+            gc.collect()
         except UserCodeError as error:
             self.failure = str(error)
         except BaseException:

@@ -26,7 +26,7 @@ from rlterm.agents.script.output import Output
 from rlterm.agents.script.source import Source
 from rlterm.core.usercode import is_users
 
-_PATIENCE = 0.1  # seconds that the script may keep the thread without reaching the step that it was sent to
+_PATIENCE = 0.2  # seconds that the script may keep the thread without reaching the step that it was sent to
 _NUDGE = signal.SIGVTALRM  # one that scripts leave alone
 _NOT_REENTRANT = ("importlib", "numba", "rlterm")
 _SYS = ("argv", "path", "stdin", "stdout", "stderr")
