@@ -13,9 +13,11 @@ import numpy as np
 import pytest
 
 from rlterm import Error, Session
+from rlterm.core.tape import TRANSITION
 from rlterm.session import files
 from rlterm.session.stepping import restore, state_of
 from rlterm.store import archive, places
+from rlterm.store.manifest import FORMAT
 from tests.cases import CASES
 from tests.support import assert_same
 
@@ -106,8 +108,8 @@ HUGE = (
         ({"q.npy": pickle.dumps([1])}, "damaged"),
         ({"q.npy": HUGE}, "not the size that it claims"),
         ({"world.body.npy": npy(np.array([16]))}, "state is out of range"),
-        ({"tape.clock.npy": npy(np.array([200, 0, 200, 1, -3]))}, "clock is out of range"),
-        ({"tape.now.npy": npy(np.full(20, 99.0))}, "out of range"),
+        ({"tape.clock.npy": npy(np.array([[200, 0, 200, 1, -3, 200, 0]]))}, "clock is out of range"),
+        ({"tape.now.npy": npy(np.full((1, len(TRANSITION)), 99.0))}, "action is out of range"),
         ({"manifest.json": None}, "no manifest"),
         ({"manifest.json": "[" * 100_000}, "damaged"),
     ],
@@ -121,7 +123,7 @@ def test_a_damaged_file_is_refused(saved, members, told):
 @pytest.mark.parametrize(
     ("changes", "told"),
     [
-        ({"format": 2}, "newer rlterm"),
+        ({"format": FORMAT + 1}, "newer rlterm"),
         ({"seed": "x"}, "proper 'seed'"),
         ({"env": "antigravity:Env-v0"}, "needs the code"),
         ({"settings": {"gamma": 7}}, "gamma must be"),
