@@ -44,8 +44,8 @@ def sections():
         cls = catalog.algorithm(name)[1]
         settings = cls.settings_class().changed(cls.defaults(cls.accept(make_task(entry.envs[0], {}))))
         rows = [
-            (f"`{key}`", getattr(settings, key), rule.range, rule.help + " (fixed)" * rule.fixed)
-            for key, rule in settings.rules().items()
+            (f"`{key}`", getattr(settings, key), declared.range, declared.help + " (fixed)" * declared.fixed)
+            for key, declared in settings.declarations().items()
         ]
         yield f"### {name}"
         yield table(["Setting", f"On {entry.envs[0]}", "Range", "Meaning"], rows)

@@ -49,7 +49,7 @@ def _arguments(viewer: Viewer, name: str, earlier: list[str], word: str) -> Iter
         if len(earlier) < 2:
             return [*(catalog.ALGORITHMS if earlier else SHORT_NAMES), *(f for f in files if f.endswith(".py"))]
         built_in = spelling(earlier[1]) in catalog.ALGORITHMS
-        settings = catalog.algorithm(earlier[1])[1].settings_class.rules() if built_in else ()
+        settings = catalog.algorithm(earlier[1])[1].settings_class.declarations() if built_in else ()
         return [f"{setting}=" for setting in (*settings, "seed", "name", "env.map", "env.size", "env.is_slippery")]
     if name == "run":
         return glob.glob(f"{glob.escape(word)}*")  # noqa: PTH207
@@ -60,7 +60,7 @@ def _arguments(viewer: Viewer, name: str, earlier: list[str], word: str) -> Iter
     session = viewer.session
     options: dict[str, Iterable[str]] = {
         "show": () if earlier else panels.available(session),
-        "tune": [f"{setting}=" for setting, rule in session.settings.rules().items() if not rule.fixed],
+        "tune": [f"{setting}=" for setting, declared in session.settings.declarations().items() if not declared.fixed],
         "act": session.task.actions,
         "break": [*session.columns(), *session.variables],
         "plot": session.variables,

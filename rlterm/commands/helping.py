@@ -50,7 +50,7 @@ def _appendix(viewer: Viewer, name: str) -> list[Figure]:
 
 def topics(viewer: Viewer) -> list[str]:
     session = viewer.workspace.current
-    own = [*session.settings.rules(), *panels.available(session)] if session else []
+    own = [*session.settings.declarations(), *panels.available(session)] if session else []
     return [*COMMANDS, *TERMS, "terms", *catalog.ALGORITHMS, *own]
 
 
@@ -61,9 +61,13 @@ def _meaning(viewer: Viewer, name: str) -> list[Phrase | list[Phrase]]:
     if name in catalog.ALGORITHMS:
         entry = catalog.ALGORITHMS[name]
         lines += [[(name, "cool"), f"  {entry.summary}"], (f"Try it with `new {entry.envs[0]} {name}`.", "dim")]
-    if (session := viewer.workspace.current) and (rule := session.settings.rules().get(name)):
+    if (session := viewer.workspace.current) and (declared := session.settings.declarations().get(name)):
         lines.append(
-            [(f"{name}={session.settings.values()[name]}", "cool"), f"  {rule.help}", (f"  {rule.range}", "dim")]
+            [
+                (f"{name}={session.settings.values()[name]}", "cool"),
+                f"  {declared.help}",
+                (f"  {declared.range}", "dim"),
+            ]
         )
     if session and (panel := panels.available(session).get(name)):
         lines.append([(f"show {name}", "cool"), f"  {panels.summary(panel)}"])

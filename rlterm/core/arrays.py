@@ -57,7 +57,7 @@ def read_names(array: Array) -> tuple[str, ...]:
     return tuple(array.tobytes().decode().split("\0"))
 
 
-class Named(np.void):
+class Named(np.void):  # type: ignore[misc]
     """An entry of a structured array whose fields are attributes, as in kernels. `np.record` is ten times slower."""
 
     def __getattr__(self, name: str) -> Any:

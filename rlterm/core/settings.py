@@ -17,7 +17,9 @@ NO_END = 10**15  # the largest budget
 
 
 @dataclass(frozen=True)
-class Rule:
+class Declaration:
+    """What `setting` was told."""
+
     help: str
     low: float = -math.inf
     high: float = math.inf
@@ -94,8 +96,8 @@ def setting(
     One that is `code` takes `file.py:Name`, or in Python the thing itself. One that is `per_state` takes
     a function too, but only to ask it about every state at the start.
     """
-    rule = Rule(help, low, high, choices, fixed, follows, scales, restarts, code, per_state)
-    return dataclasses.field(default=default, metadata={"rule": rule})
+    declared = Declaration(help, low, high, choices, fixed, follows, scales, restarts, code, per_state)
+    return dataclasses.field(default=default, metadata={"declared": declared})
 
 
 @dataclass(frozen=True)
@@ -104,28 +106,28 @@ class Settings:
 
     @classmethod
     @cache
-    def rules(cls) -> dict[str, Rule]:
-        return {field.name: field.metadata["rule"] for field in dataclasses.fields(cls)}
+    def declarations(cls) -> dict[str, Declaration]:
+        return {field.name: field.metadata["declared"] for field in dataclasses.fields(cls)}
 
     def values(self) -> dict[str, Any]:
         return dict(vars(self))
 
     def changed(self, given: Mapping[str, object], step: int | None = None) -> Self:
         """These settings with the given ones checked and put in. `step` is how far the run is, if it has begun."""
-        rules, old = self.rules(), self.values()
+        declarations, old = self.declarations(), self.values()
         new: dict[str, Any] = {}
         for typed, value in given.items():
-            name = find(typed, rules, "setting")
-            new[name] = checked(name, value, type(old[name]), rules[name])
-            if step is not None and rules[name].fixed and new[name] != old[name]:
+            name = find(typed, declarations, "setting")
+            new[name] = checked(name, value, type(old[name]), declarations[name])
+            if step is not None and declarations[name].fixed and new[name] != old[name]:
                 raise Error(f"{name} cannot change during a run. Start a new one with {name}={value}.")
-        for name, rule in rules.items():
-            if rule.follows in new:
-                new.setdefault(name, new[rule.follows])
-            if rule.scales and "budget" in new and not (rule.fixed and step is not None):
+        for name, declared in declarations.items():
+            if declared.follows in new:
+                new.setdefault(name, new[declared.follows])
+            if declared.scales and "budget" in new and not (declared.fixed and step is not None):
                 scaled = -(-old[name] * new["budget"] // old["budget"])
-                new.setdefault(name, int(min(scaled, rule.high)))
-            if step is not None and rule.restarts in new and new[rule.restarts] != new[f"{rule.restarts}_end"]:
+                new.setdefault(name, int(min(scaled, declared.high)))
+            if step is not None and (falling := declared.restarts) in new and new[falling] != new[f"{falling}_end"]:
                 new.setdefault(name, step)
         return dataclasses.replace(self, **new)
 
@@ -146,14 +148,14 @@ class Tunable:
             super().__setattr__(name, value)
 
 
-def checked(name: str, value: object, kind: type, rule: Rule) -> Any:
-    """`value` as a `kind` within the rule's range, or an error that says what is allowed."""
+def checked(name: str, value: object, kind: type, declared: Declaration) -> Any:
+    """`value` as a `kind` within its declared range, or an error that says what is allowed."""
     shown = f"{value!r:.60}"
-    if rule.code and (is_code(value) if rule.choices else value != ""):
+    if declared.code and (is_code(value) if declared.choices else value != ""):
         return Code.of(name, value)
     if kind is str:
         text = ",".join(map(str, value)) if isinstance(value, list | tuple) else str(value)
-        return find(text, rule.choices, name) if rule.choices else text
+        return find(text, declared.choices, name) if declared.choices else text
     if kind is bool:
         if not (isinstance(value, numbers.Integral) and value in (0, 1)):
             raise Error(f"{name} must be true or false, not {shown}.")
@@ -163,16 +165,21 @@ def checked(name: str, value: object, kind: type, rule: Rule) -> Any:
         raise Error(f"{name} must be a number, not {shown}.")
     if kind is int and number != int(number):
         raise Error(f"{name} must be a whole number, not {shown}.")
-    if not rule.low <= number <= rule.high:
-        raise Error(f"{name} must be {rule.range}, not {shown}.")
+    if not declared.low <= number <= declared.high:
+        raise Error(f"{name} must be {declared.range}, not {shown}.")
     return kind(number)
 
 
 def whole(name: str, value: object, low: int = 1, high: int = 10**15) -> int:
     """A count that the user gave."""
-    return int(checked(name, value, int, Rule("", low, high)))
+    return int(checked(name, value, int, Declaration("", low, high)))
 
 
 def real(name: str, value: object, low: float = -math.inf, high: float = math.inf) -> float:
     """A number that the user gave."""
-    return float(checked(name, value, float, Rule("", low, high)))
+    return float(checked(name, value, float, Declaration("", low, high)))
+
+
+def flag(name: str, value: object) -> bool:
+    """A true or false that the user gave."""
+    return bool(checked(name, value, bool, Declaration("")))

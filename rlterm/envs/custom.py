@@ -15,7 +15,7 @@ from gymnasium.envs.toy_text import FrozenLakeEnv
 from rlterm.core.arrays import Array
 from rlterm.core.errors import Error, find
 from rlterm.core.figures import Figure
-from rlterm.core.settings import Rule, checked
+from rlterm.core.settings import flag
 from rlterm.envs import layout, survey
 from rlterm.envs.actions import Actions
 from rlterm.envs.construction import Factory, parameters_of
@@ -43,8 +43,8 @@ class CustomTask(Task):
     def __init__(self, name: str, spec: EnvSpec, args: dict[str, Any]) -> None:
         super().__init__(name, spec, args)
         self._reading = find(str(args["observe_as"]), READINGS, "env.observe_as") if "observe_as" in args else ""
-        self._may_compile = checked("env.compiled", args.get("compiled", True), bool, Rule(""))
-        self._checks_model = checked("env.check_model", args.get("check_model", True), bool, Rule(""))
+        self._may_compile = flag("env.compiled", args.get("compiled", True))
+        self._checks_model = flag("env.check_model", args.get("check_model", True))
         self._notices: list[str] = []
         withheld = {*self.own_arguments, "max_episode_steps"} - parameters_of(spec).keys()
         given = {key: value for key, value in args.items() if key not in withheld}

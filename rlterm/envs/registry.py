@@ -10,7 +10,7 @@ import gymnasium as gym
 from gymnasium.envs.registration import EnvSpec
 
 from rlterm.core.errors import Error, find, spelling
-from rlterm.core.settings import Rule, checked, whole
+from rlterm.core.settings import flag, whole
 from rlterm.core.usercode import blamed
 from rlterm.envs import sources
 from rlterm.envs.construction import creator, parameters_of
@@ -141,7 +141,7 @@ def _spelt(preset: dict[str, Any], args: Mapping[str, Any], spec: EnvSpec, cls: 
     spelt = {find(str(key), names, "env setting"): value for key, value in args.items()}
     for key in spelt.keys() & parameters.keys():
         if isinstance(parameters[key].default, bool):  # or the text "no" would count as true
-            spelt[key] = checked(f"env.{key}", spelt[key], bool, Rule(""))
+            spelt[key] = flag(f"env.{key}", spelt[key])
     spelt.pop("render_mode", None)  # rlterm draws the env itself
     if (limit := spelt.pop("max_episode_steps", None)) is not None:  # none, as in Gymnasium, means the registered one
         spelt["max_episode_steps"] = whole("env.max_episode_steps", limit, 1, 10**9)

@@ -112,9 +112,9 @@ def latest_steps(session: Run, count: int) -> Figure:
 
 def settings(session: Run) -> Figure:
     """Every setting, its value and its meaning."""
-    rules = session.settings.rules()
+    declared = session.settings.declarations()
     rows = [
-        [(name, "cool"), (_shown(value), "strong"), rules[name].help + " (fixed)" * rules[name].fixed]
+        [(name, "cool"), (_shown(value), "strong"), declared[name].help + " (fixed)" * declared[name].fixed]
         for name, value in session.settings.values().items()
     ]
     rows += [[(f"env.{name}", "cool"), (_shown(value), "strong"), ""] for name, value in session.task.args.items()]

@@ -32,10 +32,11 @@ def prepare(
         task = cls.accept(task)
     except UnsuitableError as reason:
         raise Error(f"{Path(name).name} {reason}.{catalog.advice(task.name, name)}") from None
-    of_env = {*task.own_arguments, *parameters_of(task.spec), "max_episode_steps"} - cls.settings_class.rules().keys()
+    declarations = cls.settings_class.declarations()
+    of_env = {*task.own_arguments, *parameters_of(task.spec), "max_episode_steps"} - declarations.keys()
     if misplaced := sorted(of_env & settings.keys()):
         raise Error(f"{misplaced[0]} is the environment's. Write env.{misplaced[0]}=..., or in Python use env_args.")
-    asked = {key for key, rule in cls.settings_class.rules().items() if rule.per_state}
+    asked = {key for key, declared in declarations.items() if declared.per_state}
     settings = {
         key: tabulated(task, Code.of(key, value).function()) if spelling(key) in asked and is_code(value) else value
         for key, value in settings.items()

@@ -51,11 +51,11 @@ class OwnAgent(Interacting):
         self._visits = self.keep("visits", np.zeros((rows, len(task.actions)), np.int64))
         self._witness = Witness(driver, self.tape.now, names)
         self._bridge = Bridge(driver, self.world.observation, self.tape, names, self._witness.watching)
-        self._obstacle = ""
+        self._why_inexact = ""
         self._editable()
         reading = " ".join([f"A state is given {spaces.FORMS[driver.form]}.", *self.holdings.sentences()])
-        lost = f"The run cannot go back or fork, and resuming it is not exact: {self._obstacle}."
-        self._notices = [*interface.sentences(driver.lists), reading, *[lost] * bool(self._obstacle)]
+        lost = f"The run cannot go back or fork, and resuming it is not exact: {self._why_inexact}."
+        self._notices = [*interface.sentences(driver.lists), reading, *[lost] * bool(self._why_inexact)]
 
     @classmethod
     def accept(cls, task: Task) -> Task:
@@ -89,7 +89,7 @@ class OwnAgent(Interacting):
 
     def tune(self, given: Mapping[str, object]) -> dict[str, Any]:
         """A setting is compared with its attribute, which the agent may have moved, as when it lets ε decay."""
-        names = {find(name, self.settings.rules(), "setting") for name in given} - {"budget"}
+        names = {find(name, self.settings.declarations(), "setting") for name in given} - {"budget"}
         places = {name: places_of(self.interface, self.own, name) for name in names}
         changed = super().tune(given)
         for name, found in places.items():
@@ -106,7 +106,7 @@ class OwnAgent(Interacting):
 
     def state(self) -> State:
         own, journal = self.driver.memory.state(lenient=object), self._bridge.journal.state()
-        self._note_obstacle()
+        self._note_if_inexact()
         if journal and self.driver.memory.has_graphs:
             journal["is_needed"] = np.ones(1, bool)
         return super().state() | nested("own", own) | nested("journal", journal) | {"why": self._witness.state()}
@@ -123,15 +123,15 @@ class OwnAgent(Interacting):
     def _editable(self) -> State:
         """This is read after each command, so it also finds out whether the agent can still be saved."""
         seen = self.holdings.editable()
-        self._note_obstacle()
+        self._note_if_inexact()
         return seen
 
-    def _note_obstacle(self) -> None:
+    def _note_if_inexact(self) -> None:
         """One that has gone again still counts, since a snapshot may have been taken meanwhile."""
         memory, name = self.driver.memory, self.interface.name
         is_late = memory.has_graphs and not self._bridge.journal
         late = f"{name} keeps tensors with graphs, which it did not in its first steps" * is_late
-        self._obstacle = self._obstacle or (f"in {name}, {memory.left_out[0]}" if memory.left_out else late)
+        self._why_inexact = self._why_inexact or (f"in {name}, {memory.left_out[0]}" if memory.left_out else late)
 
     # What it has
 
@@ -180,7 +180,7 @@ class OwnAgent(Interacting):
             greedy_return=self._greedy_return if held.has_q else None,
             parameters=held.parameters,
             editable=self._editable,
-            inexact=lambda: self._obstacle or parts.inexact(),
+            inexact=lambda: self._why_inexact or parts.inexact(),
             notices=self._notices,
             by_user=True,
             roles={role: name for role, name in roles.items() if role},

@@ -19,7 +19,7 @@ class Findings(NamedTuple):
     others: list[str]  # a sentence for each network, and one for plain numbers
 
 
-class Copies(NamedTuple):
+class ArrayCopies(NamedTuple):
     """Of all that is watched, at one moment."""
 
     tables: dict[str, Entries | None]
@@ -34,21 +34,21 @@ class Watch:
     def __init__(self, task: Task, shape: Shape | None, action_values: Sequence[str]) -> None:
         self._task, self._shape, self._action_values = task, shape, action_values
 
-    def copies(self, variables: Mapping[str, Any], most: float = np.inf) -> Copies | None:
+    def copies(self, variables: Mapping[str, Any], most: float = np.inf) -> ArrayCopies | None:
         """None if that would be the work of more than the `most` numbers."""
         found = dict(tables.walk(variables))
         watched = {name: found[name] for name in self._action_values if found.get(name) is not None}
         watched, modules = watched | tables.learned(found, self._shape), tables.modules(found)
         if sum(map(tables.size_of, (watched | modules).values())) > most:
             return None
-        return Copies(
+        return ArrayCopies(
             {name: tables.entries(table) for name, table in watched.items()},
             {name: tables.default_of(table) for name, table in watched.items()},
             {name: _layers(module) for name, module in modules.items()},
             {name: value for name, value in variables.items() if isinstance(value, float)},
         )
 
-    def findings(self, before: Copies, after: Copies) -> Findings:
+    def findings(self, before: ArrayCopies, after: ArrayCopies) -> Findings:
         found = Findings([], [])
         for name, table in after.tables.items():
             if table is not None:

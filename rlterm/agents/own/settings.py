@@ -14,7 +14,7 @@ from rlterm.agents.own.interface import Interface
 from rlterm.agents.own.names import SETTINGS, role_of
 from rlterm.agents.own.source import codes_of, syntax_of
 from rlterm.core.errors import Error, find
-from rlterm.core.settings import Rule, Settings, checked, setting
+from rlterm.core.settings import Declaration, Settings, checked, setting
 
 _TAKEN = ("budget", "env_args", "algo", *dir(Settings))
 
@@ -23,11 +23,11 @@ _TAKEN = ("budget", "env_args", "algo", *dir(Settings))
 class OwnSettings(Settings):
     """Only the user's code knows a setting's range, so each need only be of the same kind as its default."""
 
-    budget: int = setting(50_000, Settings.rules()["budget"].help, 1, 10**15)
+    budget: int = setting(50_000, Settings.declarations()["budget"].help, 1, 10**15)
     defaults: ClassVar[dict[str, Any]]
 
     def changed(self, given: Mapping[str, object], *running: Any) -> Self:
-        named = {find(name, self.rules(), "setting"): value for name, value in given.items()}
+        named = {find(name, self.declarations(), "setting"): value for name, value in given.items()}
         own = {name: _like(name, value, self.defaults[name]) for name, value in named.items() if name != "budget"}
         budget = {name: value for name, value in named.items() if name == "budget"}
         return dataclasses.replace(super().changed(budget), **own)
@@ -35,9 +35,9 @@ class OwnSettings(Settings):
 
 def _like(name: str, value: Any, default: object) -> Any:
     if type(default) is int and not role_of(name, SETTINGS):  # `bonus=0` may well become 0.5
-        return int(real) if (real := checked(name, value, float, Rule(""))).is_integer() else real
+        return int(real) if (real := checked(name, value, float, Declaration(""))).is_integer() else real
     if type(default) in (bool, int, float, str):
-        return checked(name, value, float if type(default) is int else type(default), Rule(""))
+        return checked(name, value, float if type(default) is int else type(default), Declaration(""))
     try:
         value = json.loads(json.dumps(value, allow_nan=False, default=lambda each: each.item()))
     except (AttributeError, TypeError, ValueError):
@@ -50,8 +50,8 @@ def settings_class(interface: Interface) -> type[OwnSettings]:
     fields = []
     for name, default in defaults.items():
         first = None if default is Parameter.empty else _like(name, default, default)
-        rule = {"rule": Rule(f"passed to {interface.name}")}
-        fields.append((name, Any, dataclasses.field(default_factory=lambda first=first: first, metadata=rule)))  # type: ignore[misc]
+        declared = {"declared": Declaration(f"passed to {interface.name}")}
+        fields.append((name, Any, dataclasses.field(default_factory=lambda first=first: first, metadata=declared)))  # type: ignore[misc]
     return dataclasses.make_dataclass(
         "Settings", fields, bases=(OwnSettings,), frozen=True, namespace={"defaults": defaults}
     )

@@ -3,7 +3,7 @@
 import contextlib
 from collections.abc import Iterator
 
-from rlterm.agents.own.changes import Copies, Findings, Watch, from_to
+from rlterm.agents.own.changes import ArrayCopies, Findings, Watch, from_to
 from rlterm.agents.own.driver import Driver
 from rlterm.agents.story import entry, story
 from rlterm.core.arrays import Array
@@ -28,7 +28,7 @@ class Witness:
         self._driver, self._now = driver, now
         self._watch = Watch(driver.task, driver.shape, action_values)
         self._found: dict[tuple[float, ...], Findings] = {}
-        self._last: list[Copies | None] = []  # around the latest step of training, until someone asks what they show
+        self._last: list[ArrayCopies | None] = []  # around the latest step of training, until someone asks
         self._by_hand = self._was_small = False
 
     def prepare(self, by_hand: bool) -> None:

@@ -9,7 +9,7 @@ from collections.abc import Iterator
 import numpy as np
 
 from rlterm.agents.own import tables
-from rlterm.agents.own.changes import Copies, Watch
+from rlterm.agents.own.changes import ArrayCopies, Watch
 from rlterm.agents.script import source
 from rlterm.agents.script.agent import ScriptAgent, Witnessed
 from rlterm.agents.script.mistakes import EXPLORATION, LOSS, Evidence
@@ -30,7 +30,7 @@ class Inspector:
         self.evidence = Evidence(files=files)
         self.next_sample = self._next_search = 0
         self.size = 0  # of the tables and networks, as the work of copying them
-        self.watch: tuple[Watch, Copies, Witnessed] | None = None  # of the step under way, or the latest
+        self.watch: tuple[Watch, ArrayCopies, Witnessed] | None = None  # of the step under way, or the latest
         self._baseline: dict[str, int] = {}  # fingerprints from within the present loop
 
     @contextlib.contextmanager
@@ -114,7 +114,7 @@ class Inspector:
 
     # What one step changes
 
-    def _copies(self, watch: Watch) -> Copies:
+    def _copies(self, watch: Watch) -> ArrayCopies:
         self._learned.refresh(self._variables.evaluate)
         copies = watch.copies({name: self._number(name) for name in self._script.plotted} | self._learned.things)
         assert copies

@@ -8,7 +8,7 @@ import numpy as np
 from rlterm.core.arrays import Array
 from rlterm.core.errors import Error
 from rlterm.core.figures import Figure, Picture
-from rlterm.core.settings import Rule, checked, real, whole
+from rlterm.core.settings import flag, real, whole
 from rlterm.envs.actions import Actions
 from rlterm.envs.atari.ale import buttons_of
 from rlterm.envs.atari.emulator import EmulatorSpec, Stepping
@@ -69,7 +69,7 @@ class Atari(Task):
         self.noops = whole("env.noops", given.get("noops", 0), 0, 1000)
         self.flicker = real("env.flicker", given.get("flicker", 0), 0, 1)
         # Nothing in Pong flickers, and a policy that learns from its raw frames can play the plain Gymnasium env.
-        pool = checked("env.pool", given.get("pool", self.game != "pong"), bool, Rule(""))
+        pool = flag("env.pool", given.get("pool", self.game != "pong"))
         self.pool = pool and self.frameskip > 1
         frames = whole("env.max_num_frames_per_episode", given.get("max_num_frames_per_episode") or 0, 0, 10**9)
         self.fallback_limit = -(-(frames or _HALF_HOUR) // self.frameskip)

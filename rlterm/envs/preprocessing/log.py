@@ -80,6 +80,7 @@ class Segments:
         last, used = divmod(int(self.log.log_end[0]), self._size)
         numbers = range(last - (len(state) - 2), last)
         require(numbers.start > 0 and len(numbers) < len(self.log.addresses), "the end of the frames")
+        require(all(str(number) in state for number in numbers), "the end of the frames")
         segments = {}
         for number in numbers:
             segment = state[str(number)]

@@ -55,7 +55,7 @@ def _grid_of_each(algos: Sequence[Any], grid: Mapping[str, list[Any]]) -> list[d
     """A setting goes to the algorithms that have it. One that none has goes to all, to be refused."""
     if len(algos) == 1:
         return [dict(grid)]
-    known = [set(map(spelling, catalog.algorithm(algo)[1].settings_class.rules())) for algo in algos]
+    known = [set(map(spelling, catalog.algorithm(algo)[1].settings_class.declarations())) for algo in algos]
     anyones = set().union(*known)
     return [{name: values for name, values in grid.items() if spelling(name) not in anyones - own} for own in known]
 
