@@ -96,7 +96,8 @@ def main():
         for name, (setup, loop) in SCRIPTS.items():
             file = Path(folder, "timed.py")
             file.write_text(TIMED.format(setup=setup, loop=loop, clock=clock))
-            (plain, expected), (followed, result) = _run(file), _run("-m", "rlterm", "run", file)
+            pairs = [(_run(file), _run("-m", "rlterm", "run", file)) for _ in range(2)]
+            (plain, expected), (followed, result) = map(min, zip(*pairs, strict=True))
             same = "the same" if result == expected else "DIFFERS"
             print(f"{name:26}{plain:9.2f}{followed:9.2f}{followed - plain:+8.2f}{followed / plain - 1:+7.0%}  {same}")
 

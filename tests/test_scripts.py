@@ -77,8 +77,10 @@ import random
 
 draws = []
 
-class Room(gym.Env):
+class Sized(gym.Env):
     rows, cols = 2, 3
+
+class Moving(gym.Env):
     observation_space, action_space = gym.spaces.Discrete(6), gym.spaces.Discrete(2)
     P = {s: {a: [(1.0, to, float(to == 5), to == 5)] for a, to in enumerate([s + (s % 3 < 2), s % 3 + 3])} for s in range(6)}
 
@@ -90,6 +92,9 @@ class Room(gym.Env):
         draws.append(random.random())
         _, self.s, reward, ended = self.P[self.s][move][0]
         return self.s, reward, ended, False, {}
+
+class Room(Sized, Moving):
+    pass
 """
 OBJECTS = """
 import collections, pickle, random, sys

@@ -78,7 +78,12 @@ class Host(Workspace):
 
     def _freeze_memory(self) -> None:
         """A full garbage collection would stall a frame, so exempt what opening and the first step have loaded."""
-        if self.current and self._frozen < (stage := 1 + (self.current.steps != self._opened_at)):
+        if self.current is None:
+            return
+        has_stepped = (
+            self.current.steps != self._opened_at and not self.current.is_irreplaceable
+        )  # a script loads first
+        if self._frozen < (stage := 1 + has_stepped):
             self._frozen = stage
             gc.unfreeze()  # or an earlier session would never be freed
             gc.collect()

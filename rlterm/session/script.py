@@ -1,7 +1,6 @@
 """`rlterm.Script`: a session whose agent is someone's own training script."""
 
 import dataclasses
-import gc
 import os
 from collections.abc import Mapping
 from typing import Any, NoReturn
@@ -48,8 +47,7 @@ class Script(Session):
             if not agent.has_begun:
                 told = " ".join([f"{agent.halted()}, and took no env step that rlterm can follow.", *agent.notices()])
                 raise Error(f"{told} It follows `step` of a gymnasium.Env, or of a vector env.")
-            self.show()  # what this loads, and the full collection that so much loading brings on, must not slow it
-            gc.collect()
+            self.show()  # whatever that loads must not count as the script's time
         except UserCodeError as error:
             self.failure = str(error)
         except BaseException:

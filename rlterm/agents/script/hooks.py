@@ -13,6 +13,7 @@ from typing import Any
 import gymnasium as gym
 
 SB3_VECTORS = "stable_baselines3.common.vec_env.base_vec_env"
+_ABSTRACT = gym.Env, gym.vector.VectorEnv
 Method = Callable[..., Any]
 
 
@@ -100,6 +101,8 @@ def _hook_class(cls: type) -> None:
         return
     for name in ("step", "reset"):
         original = inspect.getattr_static(cls, name, None)
+        if any(original is vars(base)[name] for base in _ABSTRACT):  # a copy here could hide a sibling class's own
+            continue
         if inspect.isfunction(original) and original.__code__.co_filename != __file__:
             hooked = _USUAL[name](original)
             if _parameters(hooked) != _parameters(original):
@@ -118,7 +121,7 @@ def _hook_family(base: Any) -> None:
         _hook_class(cls)
 
     _originals[base, "__init_subclass__"], base.__init_subclass__ = None, classmethod(on_subclass)
-    family = base.__subclasses__()
+    family = [base]
     for cls in family:
         _hook_class(cls)
         family += cls.__subclasses__()

@@ -37,6 +37,7 @@ from rlterm.envs.task import Task
 Description = dict[str, Any]
 NO_ENV: Description = {"title": "no env yet", "observations": None, "actions": None}
 _MOST_IN_P = 20_000  # pairs of a state and an action
+_MOST_ACTIONS = 2**16
 _ARROW_STEPS = 200  # that show which way each action goes
 
 
@@ -215,10 +216,11 @@ class ScriptTask(Task):
     def actions(self) -> Actions:
         space = self.action_space
         try:
+            require(not isinstance(space, spaces.Discrete) or space.n <= _MOST_ACTIONS, "the number of actions")
             actions = actions_of(space)
         except Error:
             if not space.shape:
-                self._notices += [f"The actions of {self.title} are not shown: they are no fixed set of numbers."]
+                self._notices += [f"The actions of {self.title} are not shown: they are too many, or no plain numbers."]
                 return Actions(("?",))
             box = spaces.Box(-np.inf, np.inf, space.shape)
             return ContinuousActions(tuple(f"a{i}" for i in range(box.low.size)), space=box)
