@@ -152,14 +152,14 @@ def test_a_new_run_leaves_the_training_one():
         terminal.press("s").expect("step 1 ").command("open busy").expect("training")
 
 
-def test_the_tour_runs_to_pong():
+def test_the_tour_runs_to_its_end():
     with Terminal() as terminal:
         terminal.expect("guided tour").press(ENTER)
         for number in range(1, len(STOPS) + 1):
             terminal.expect(f"tour {number}/{len(STOPS)}")
             eventually(lambda: terminal.listen(0.2) >= 0 and "training" not in terminal.text.splitlines()[0])
             terminal.press(ENTER)
-        terminal.expect("That is the tour", "steps/s")
+        terminal.expect("That is the tour", "env.step")
 
 
 def test_the_front_ends_load_nothing_heavy():

@@ -4,7 +4,7 @@ from rlterm.commands import editing
 from rlterm.commands.table import COMMANDS, GROUPS
 from rlterm.commands.tour import next_line
 from rlterm.commands.viewer import Playing, Scrubbing, Viewer
-from rlterm.session import panels
+from rlterm.session import Script, panels
 
 Key = tuple[str, str, str]  # the key, the text that it submits, and its label in the footer if it has one
 
@@ -35,6 +35,8 @@ def keys(viewer: Viewer) -> list[Key]:
         return touring + list(usual.values())
     if workspace.job:
         usual["t"] = ("t", "pause", "pause")
+    if isinstance(workspace.current, Script):  # it cannot go back
+        usual["b"] = ("b", "back", "")
     if workspace.current.unit == "simulation":
         usual["m"] = ("m", "move", "move")
     main = [usual.pop(key) for key in "smbetwp"] + [("tab", "show next", "panels"), ("c", "show chart", "")]

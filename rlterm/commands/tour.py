@@ -6,10 +6,17 @@ from typing import NamedTuple
 from rlterm.commands.table import command, recognise
 from rlterm.commands.viewer import Playing, Viewer
 from rlterm.core.figures import Note, Phrase
-from rlterm.session import Session
+from rlterm.session import Script, Session
 from rlterm.views import Line, Room, Shown, View, draw
 
-_LAKE, _PONG = "new frozenlake q-learning", "open example-pong"
+_LAKE, _PONG, _SCRIPT = "new frozenlake q-learning", "open example-pong", "run example"
+
+# The lines that begin a part of the tour, and how to know the run that each one starts.
+_STARTS: dict[str, Callable[[Session], bool]] = {
+    _LAKE: lambda run: (run.task.name, run.algo, run.task.states) == ("frozenlake", "q-learning", 16),
+    _PONG: lambda run: run.task.name.startswith("pong") and run.steps > 100_000,
+    _SCRIPT: lambda run: isinstance(run, Script),
+}
 
 
 class Stop(NamedTuple):
@@ -67,8 +74,16 @@ STOPS = (
     Stop("It leans into walls to stay clear of holes. Everything is also Python.", "q[14]", _trained, watching=True),
     Stop("Those are the four values of state 14. Pixels take a network: here is a trained one.", _PONG),
     Stop("It learned from the screen and the score alone. It has the right paddle.", "watch", lambda run: True),
+    Stop(
+        "Your own training script can be stepped too, unchanged: `rlterm run train.py`. Here is a small one.", _SCRIPT
+    ),
+    Stop(
+        "It waits at its first env step. A step shows its own line, and what that changed.",
+        "step",
+        lambda run: not run.steps,
+    ),
 )
-_FAREWELL = "That is the tour. `play` takes the paddle, `new pong-classic dqn` grows your own, and ? explains a screen."
+_FAREWELL = "That is the tour. `new` starts a run, `run FILE` debugs your script, and `help` has the rest."
 _ASTRAY = "This is no longer the run that the tour was showing. Explore as you like, or pick the tour up again."
 
 
@@ -78,9 +93,8 @@ def _stop(viewer: Viewer) -> Stop:
     stop, run, in_app = STOPS[viewer.tour], viewer.workspace.current, viewer.kind == "app"
     if stop.holds is None:
         return stop
-    start = _PONG if stop is STOPS[-1] else _LAKE
-    runs = ("pong-classic", "pong") if start == _PONG else ("frozenlake",)
-    ours = run and run.task.name in runs and (start == _PONG or (run.algo == "q-learning" and run.task.states == 16))
+    start = [each.line for each in STOPS[: viewer.tour] if each.line in _STARTS][-1]
+    ours = run and _STARTS[start](run)
     if ours and viewer.workspace.job:
         return Stop("It is training.", "wait")
     if not (run and ours and stop.holds(run)):
@@ -116,10 +130,10 @@ def follow_tour(viewer: Viewer, text: str) -> None:
     suggested, given = viewer.tour_line or STOPS[viewer.tour].line, recognise(text)
     wanted = recognise(suggested)
     followed = (given and given[0]) is (wanted and wanted[0])
-    if followed and suggested in (_LAKE, _PONG, STOPS[viewer.tour].line):
-        viewer.tour = 1 + (
-            [stop.line for stop in STOPS].index(suggested) if suggested in (_LAKE, _PONG) else viewer.tour
-        )
+    if followed and suggested in _STARTS:
+        viewer.tour = [stop.line for stop in STOPS].index(suggested) + 1
+    elif followed and suggested == STOPS[viewer.tour].line:
+        viewer.tour += 1
     if viewer.tour == len(STOPS):
         viewer.tour = None
         viewer.say(View(Note([(_FAREWELL, "accent")])))

@@ -59,11 +59,14 @@ def _tick_step(low: float, high: float, most: int) -> float:
 
 
 def rounded_out(low: float, high: float, most: int) -> tuple[float, float]:
-    """A range that ends on ticks. That of a constant begins at zero."""
+    """A range that ends on ticks, or near them. That of a constant begins at zero."""
     if high - low <= 1e-9 * max(abs(low), abs(high), 1e-200):
         low, high = (min(0, 1.25 * low), max(0, 1.25 * low)) if low else (0, 1)
     step = _tick_step(low, high, max(most, 2))
-    return step * math.floor(low / step + 1e-9), step * math.ceil(high / step - 1e-9)
+    foot, top = step * math.floor(low / step + 1e-9), step * math.ceil(high / step - 1e-9)
+    if top - foot > 3.5 * step:  # with ticks to spare, an end is not worth most of a step
+        foot, top = low if low - foot > 0.7 * step else foot, high if top - high > 0.7 * step else top
+    return foot, top
 
 
 def ticks(low: float, high: float, most: int, log: bool = False) -> list[tuple[float, str]]:

@@ -76,7 +76,7 @@ def arrange(figure: Figure, room: Room) -> list[Pane]:
     if more and isinstance(more[0], Chart) and third and isinstance(third[0], Sparklines):
         charted = {each.name for each in more[0].series}
         third[0] = replace(third[0], series=[each for each in third[0].series if each.name not in charted])
-    panes = list(map(Pane, [*pair, *more[:1], *third, *more[1:]], [*plan.pair, *slots]))
+    panes = [*map(Pane, pair, plan.pair), *_placed([*more[:1], *third, *more[1:]], slots)]
     if figure.why and plan.why.height:
         why, aside = plan.why.cut_across(max(_WHY_WIDTH, plan.why.width // 2), _ASIDE_WIDTH)
         panes += (
@@ -84,6 +84,14 @@ def arrange(figure: Figure, room: Room) -> list[Pane]:
         )
         panes += [Pane(figure.why, plan.why)] * (not (figure.aside and aside.width))
     return panes
+
+
+def _placed(figures: list[Figure], slots: list[Area]) -> list[Pane]:
+    """In order of size, except that pictures take the tallest slots after the first: curves can do with flat ones."""
+    tallest = sorted(slots[1:], key=lambda area: -min(area.width, 2 * area.height))
+    taken = dict(zip((i for i, each in enumerate(figures) if i and isinstance(each, Picture)), tallest, strict=False))
+    left = (area for area in slots if area not in taken.values())
+    return [Pane(each, taken.get(i) or next(left)) for i, each in enumerate(figures[: len(slots)])]
 
 
 def _why_height(board: Dashboard, width: int, room: Room) -> int:
@@ -139,7 +147,7 @@ def _plans(board: Dashboard, room: Room, why: int, wanted: int) -> Iterator[_Pla
         free = [area._replace(y=area.y + why * (area.y >= top)) for area in free if area.size]
         worth = sizes[0].worth + (1 if board.paired else 1.3) * sizes[1].worth
         waste = (
-            sum(math.log(area.size / each.width / each.height) for area, each in zip(pair, sizes, strict=True)) * 0.6
+            sum(math.log(area.size / each.width / each.height) for area, each in zip(pair, sizes, strict=True)) * 0.8
         )
         cramped = sum(area.width < _ROOMY[0] or area.height < _ROOMY[1] for area in free) * (len(free) > 1)
         worth -= waste + cramped + 99 * (len(free) > wanted)

@@ -113,7 +113,9 @@ def _sheet(sheet: Sheet, room: Room) -> list[Line]:
 def _size(figure: Note | Explanation, room: Room) -> Cell:
     """Rounded up, so that the screen keeps still as the text changes."""
     lines = draw(figure, room)
-    return min(room.width, 8 * (breadth(lines) // 8 + 1)), min(room.height, max(len(lines), 4))
+    return min(room.width, max(8 * (breadth(lines) // 8 + 1), room.width * 2 // 3)), min(
+        room.height, max(len(lines), 4)
+    )
 
 
 @fits.register
