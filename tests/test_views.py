@@ -6,11 +6,12 @@ from hypothesis import given
 from hypothesis import strategies as st
 
 from rlterm import Session
-from rlterm.core.figures import Bars, Chart, Note, Series, Sheet, Sparklines
+from rlterm.core.figures import Bars, Board, Chart, Dashboard, Note, Picture, Series, Sheet, Sparklines
 from rlterm.core.words import compact
 from rlterm.views import Room, draw
 from rlterm.views.canvas import length
 from rlterm.views.layout import boxed
+from rlterm.views.panes import arrange
 from rlterm.views.pixels import shrink
 
 
@@ -89,6 +90,17 @@ def test_a_large_map_keeps_the_agent_and_the_goal_in_sight_and_scrolls():
     whole = "".join(text(draw(session.show("world").figure(), Room(20, 10))))
     assert "@" in whole and "G" in whole
     assert "rows 20-28" in text(draw(session.show("values").figure(), Room(40, 10, pan=(24, 0))))[-1]
+
+
+@given(st.integers(20, 220), st.integers(3, 60), st.integers(0, 5), st.permutations(range(4)), st.booleans())
+def test_panes_cover_any_screen_exactly(width, height, more, order, has_why):
+    kinds = [Bars("a", [1]), Board(np.full((3, 9), ".")), Picture(np.zeros((9, 9, 3), np.uint8)), Note(["x"])]
+    board = Dashboard([kinds[i] for i in order[:2]], kinds[3] if has_why else None, [lambda: kinds[order[2]]] * more)
+    covered = np.zeros((height, width))
+    for _, area in arrange(board, Room(width, height)):
+        covered[area.y : area.y + area.height, area.x : area.x + area.width] += 1
+    assert (covered == 1).all()
+    assert [length(line) for line in draw(board, Room(width, height))] == [width] * height
 
 
 @given(st.text(max_size=60), st.integers(6, 50), st.integers(3, 9))

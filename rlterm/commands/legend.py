@@ -1,5 +1,6 @@
 """What every mark, curve and symbol on the screen means."""
 
+import textwrap
 from collections.abc import Iterator
 
 import numpy as np
@@ -115,7 +116,11 @@ def legend(viewer: Viewer) -> Shown:
             shown: tuple[str, Tone] = (mark, "cool") if isinstance(mark, str) else mark
             own += [["", shown, meaning.removeprefix(f"{shown[0]}, ")]] * (meaning not in told)
             told.add(meaning)
-        rows += [[(name.split("  ")[0][:14], "strong"), *own[0][1:]], *own[1:]] if own else []
+        rows += (
+            [[(textwrap.shorten(name.split("  ")[0], 14, placeholder="…"), "strong"), *own[0][1:]], *own[1:]]
+            if own
+            else []
+        )
     bound = {key: text for key, text, _ in reversed(keymap.keys(viewer))}
     keys = {
         key: COMMANDS[text].summary for key, text in reversed(bound.items()) if text in COMMANDS and key != "escape"

@@ -2,10 +2,8 @@
 
 from dataclasses import replace
 
-import numpy as np
-
 from rlterm.commands.viewer import Comparing, Panel, Playing, Scrubbing, Viewer
-from rlterm.core.figures import Chart, Dashboard, Figure, Note, Phrase, Plot, Series
+from rlterm.core.figures import Chart, Dashboard, Figure, Note, Phrase
 from rlterm.core.words import number
 from rlterm.session import Session
 from rlterm.views.panes import Area, Pane, arrange
@@ -27,9 +25,7 @@ def _game(playing: Playing) -> Figure:
     note = Note(lines, title="play" if playing.by_user else "watch")
     if values := game.values():
         return Dashboard([game.scene(), values, game.bars()], note)
-    steps, best = np.array(game.outlook).reshape(-1, 2).T
-    outlook = Plot([Series("value", steps, best, 1 + 0 * best)], unit="step", title="best action's value")
-    return Dashboard([game.scene(), game.bars(), *[outlook] * (game.policy.values is not None)], note)
+    return Dashboard([game.scene(), game.bars(), game.curve()], note)
 
 
 def _figure(viewer: Viewer, session: Session) -> Figure:

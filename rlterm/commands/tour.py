@@ -99,9 +99,10 @@ def _stop(viewer: Viewer) -> Stop:
         return Stop("It is training.", "wait")
     if not (run and ours and stop.holds(run)):
         return Stop(_ASTRAY, start)
+    is_new = viewer.task is not run.task  # what was on show went with the last run
     if in_app and stop.watching and not isinstance(viewer.mode, Playing):
         return Stop("The tour goes on with the agent's walk.", "watch")
-    if in_app and not stop.watching and (viewer.mode or viewer.maximised or viewer.cursor):
+    if in_app and not (stop.watching or is_new) and (viewer.mode or viewer.maximised or viewer.cursor):
         return Stop("The tour goes on at the main screen.", "show")
     return stop
 

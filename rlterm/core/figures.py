@@ -49,6 +49,7 @@ class Bars(Figure):
     marked: int | None = None
     truth: Array | None = None  # marked on each bar
     counts: Array | None = None
+    bounds: Sequence[float] = ()  # that the scale must reach
 
 
 @dataclass(frozen=True)

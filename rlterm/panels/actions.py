@@ -11,6 +11,7 @@ from rlterm.core.arrays import Array
 from rlterm.core.errors import NoPolicyError
 from rlterm.core.figures import Bars, Figure
 from rlterm.envs import exact
+from rlterm.envs.actions import ContinuousActions
 from rlterm.panels.display import Display, Gauge, Panels
 
 GREEDY = "greedy"
@@ -23,7 +24,10 @@ def bars(agent: Agent, values: Array | None, marked: int | None = None) -> Figur
         return Bars([], [], title="action values")
     shown = np.flatnonzero(np.isfinite(values)).tolist() or list(range(len(values)))
     place = shown.index(marked) if marked in shown else int(np.argmax(values[shown]))
-    return Bars([agent.task.actions[a] for a in shown], values[shown], place, title=agent.parts().action_title)
+    actions, title = agent.task.actions, agent.parts().action_title
+    if isinstance(actions, ContinuousActions):  # the values are one action's numbers
+        return Bars(actions, values, bounds=[*actions.low, *actions.high], title=title)
+    return Bars([actions[a] for a in shown], values[shown], place, title=title)
 
 
 def greedy_return(agent: Agent, steps: int) -> float | None:

@@ -30,7 +30,7 @@ def about_state(agent: Agent, tables: Tables, state: int, true: Array | None) ->
         if table is not None and table.ndim == 2 and (name != "z" or table[state].any()):
             counts = tables.visits[state] if name == "Q" and tables.visits is not None else None
             lines.append([(f"{name} ", "dim"), *_by_action(agent, table[state], counts)])
-    lines.append(_updates(agent, state))
+    lines += [] if agent.parts().network else [_updates(agent, state)]  # a network's updates change every state
     return Note(lines, title=title)
 
 

@@ -6,20 +6,20 @@ from collections import deque
 import numpy as np
 
 from rlterm.agents.base import Agent
-from rlterm.core.figures import Figure
+from rlterm.core.figures import Figure, Plot, Series
 from rlterm.core.usercode import blamed
 from rlterm.core.words import number, plural
 from rlterm.panels import marks
 from rlterm.panels.actions import bars
 
-_OUTLOOK = 200  # steps
+_PLOTTED = 200  # steps
 
 
 class Game:
     def __init__(self, agent: Agent, seed: int | None = None, latest: bool = False) -> None:
         self.agent, self.task, self._latest = agent, agent.task.current(agent.parts().world), latest
         self.env, self.returns = self.task.make(), list[float]()
-        self._policy_steps = -1
+        self._policy_steps, self._has_q = -1, agent.parts().action_title.startswith("Q")
         self.restart(seed)
 
     def restart(self, seed: int | None = None) -> None:
@@ -30,7 +30,7 @@ class Game:
         with blamed(self.task.title):
             self.observation, _ = self.env.reset(seed=seed)
             self.proposal = self.policy.decide(self.observation)
-        self.outlook = deque[tuple[int, float]](maxlen=_OUTLOOK)  # the best action's value at each step
+        self._recent = deque[tuple[int, float]](maxlen=_PLOTTED)
         self.t, self.total, self.ending, self.last_move = 0, 0.0, "", ""
         self._path, self._action = deque[int](maxlen=marks.TRAIL), 0
 
@@ -47,8 +47,8 @@ class Game:
         if self.task.states > 1:
             self._path.append(self.task.index(self.observation))
         self._action = action
-        if self.policy.values is not None and len(self.policy.values):
-            self.outlook.append((self.t, float(np.fmax.reduce(self.policy.values))))
+        q = self.policy.values if self._has_q else None
+        self._recent.append((self.t, self.total if q is None else float(np.fmax.reduce(q))))
         with blamed(self.task.title):
             self.observation, reward, terminated, truncated, _ = self.env.step(self.task.actions.to_env(action))
             self.t, self.total = self.t + 1, self.total + float(reward)
@@ -72,6 +72,12 @@ class Game:
             return None
         table, title = (tables().v, "V(s)") if tables().q is None else (tables().q, "Q(s,a)")
         return None if table is None else marks.field(self.task, grid, table, marked=grid.place(state), title=title)
+
+    def curve(self) -> Figure:
+        """The best action's value at the latest steps, or for a policy with no such values, the return."""
+        steps, values = np.array(self._recent).reshape(-1, 2).T
+        title = "best action's value" if self._has_q and self.policy.values is not None else "return so far"
+        return Plot([Series(title, steps, values, 1 + 0 * values)], unit="step", title=title)
 
     def bars(self) -> Figure:
         return bars(self.agent, self.policy.values, self.proposal)

@@ -28,7 +28,7 @@ def _bars(bars: Bars, room: Room) -> list[Line]:
     margin = min(max(len(printable(bars.labels[i])) for i in shown), room.width // 3)
     notes = _notes(bars, shown, room.width - margin - 24)
     width = max(3, room.width - margin - 9 - len(notes[0]))
-    low, high = extent([values, [0.0], [] if bars.truth is None else bars.truth])
+    low, high = extent([values, [0.0, *bars.bounds], [] if bars.truth is None else bars.truth])
     zero = round(width * -low / (high - low)) if low else 0
     scale = width / (high - low or 1)
     pitch = min((room.height + 1) // len(shown), _MOST_PITCH)  # rows for a bar and the gap under it

@@ -131,10 +131,10 @@ def _best_plan(problem: _Problem) -> _Plan:
     def merit(plan: _Plan) -> tuple[bool, float]:
         return bool(plan.free), plan.worth + 3 * min(sum(area.size for area in plan.free) / enough, 1)
 
-    return max(_plans(problem.board, room, problem.why, wanted), key=merit)
+    return max((plan for plan in _plans(problem.board, room, problem.why) if len(plan.free) <= wanted), key=merit)
 
 
-def _plans(board: Dashboard, room: Room, why: int, wanted: int) -> Iterator[_Plan]:
+def _plans(board: Dashboard, room: Room, why: int) -> Iterator[_Plan]:
     whole = Area(0, 0, room.width, room.height - why)
 
     @cache
@@ -150,9 +150,10 @@ def _plans(board: Dashboard, room: Room, why: int, wanted: int) -> Iterator[_Pla
             sum(math.log(area.size / each.width / each.height) for area, each in zip(pair, sizes, strict=True)) * 0.8
         )
         cramped = sum(area.width < _ROOMY[0] or area.height < _ROOMY[1] for area in free) * (len(free) > 1)
-        worth -= waste + cramped + 99 * (len(free) > wanted)
-        return _Plan(pair, free[:wanted], Area(0, top, room.width, why), worth)
+        return _Plan(pair, free, Area(0, top, room.width, why), worth - waste - cramped)
 
+    halves = whole.cut_across(whole.width // 2, 0)
+    yield plan(halves, (size(0, *halves[0][2:]), size(1, *halves[1][2:])), [], whole.height)
     for height in dict.fromkeys([whole.height, *(max(whole.height * tenths // 10, 5) for tenths in (7, 6, 5))]):
         for width in dict.fromkeys([whole.width, whole.width - _LEAST[0], whole.width * 2 // 3]):
             for share in (50,) if board.paired else (26, 34, 45):
