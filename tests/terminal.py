@@ -9,6 +9,7 @@ import pyte
 from tests.support import RLTERM, eventually
 
 ESCAPE, ENTER, UP, DOWN, RIGHT, LEFT = "\x1b", "\r", "\x1b[A", "\x1b[B", "\x1b[C", "\x1b[D"
+WHOLE_ESCAPE = "\x1b[27u"  # a bare one would merge with a key that followed at once
 
 
 class Screen(pyte.Screen):
@@ -88,7 +89,7 @@ class Terminal:
     def command(self, line):
         """Run a line in the app's console, and leave the console."""
         self.press(f":{line}{ENTER}").expect(f">>> {line[:60]}")
-        return self.press(ESCAPE).expect("? help")
+        return self.press(WHOLE_ESCAPE).expect("? help")
 
     def resize(self, columns, rows):
         self.screen.resize(rows, columns)

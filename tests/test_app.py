@@ -13,7 +13,7 @@ from rlterm.commands.tour import STOPS
 from rlterm.link import wire
 from rlterm.store import places
 from tests.support import eventually, rlterm
-from tests.terminal import DOWN, ENTER, ESCAPE, LEFT, RIGHT, Terminal
+from tests.terminal import DOWN, ENTER, ESCAPE, LEFT, RIGHT, WHOLE_ESCAPE, Terminal
 from tests.test_host import gone
 
 
@@ -98,7 +98,7 @@ STRAY_BYTES = [
     b"\x1b[200~\xe9\x00\x1b[201~",
     b"\x1b[O",  # the focus has left, and no word of its return
 ]
-PALETTE, PAGE_UP, WHOLE_ESCAPE = "\x10", "\x1b[5~", "\x1b[27u"
+PALETTE, PAGE_UP = "\x10", "\x1b[5~"
 
 
 def test_no_input_ends_the_app():
