@@ -80,7 +80,7 @@ class Terminal:
 
     def click(self, text):
         """On the first place that shows this text."""
-        y, row = next((y, row) for y, row in enumerate(self.text.split("\n")) if text in row)
+        y, row = next((y, row) for y, row in enumerate(self.expect(text).text.split("\n")) if text in row)
         return self.press("".join(f"\x1b[<0;{row.index(text) + 1};{y + 1}{end}" for end in "Mm"))
 
     def wheel_down(self, turns):
