@@ -42,7 +42,7 @@ class WeightDisplay(Display):
             places.update(places or tracked(self.part))
             return dict(zip(places, self.part.w.take(list(places.values())).tolist(), strict=True))
 
-        return [Gauge(read, min(2048, max(1, self.agent.settings.budget // 128)))]
+        return [Gauge(read, min(2**14, max(1, self.agent.settings.budget // 128)), 16)]
 
     def weights(self) -> Figure:
         """Each feature's weight, by name. Of very many, the largest."""
