@@ -85,6 +85,40 @@ def linear_backward(layer: Any, count: int, lanes: int) -> None:
 
 
 @kernel
+def narrow_forward(layer: Any, count: int, lanes: int) -> None:
+    """A linear layer of a unit or two, whose rows would be nearly all padding. Its weights go to `scratch` in rows."""
+    zero, inputs, outputs, weight = zeros(1, lanes), floats(layer.inputs), floats(layer.outputs), floats(layer.weight)
+    pitch, input_pitch = layer.pitch, layer.input_pitch
+    for unit in range(layer.width):
+        row, bias = floats(layer.scratch + 4 * unit * input_pitch), floats(layer.bias)[unit]
+        for i in range(input_pitch):
+            row[i] = weight[i * LANES + unit]
+        for sample in range(count):
+            sums = zero
+            for i in range(0, input_pitch, lanes):
+                sums += load(zero, inputs, sample * input_pitch + i) * load(zero, row, i)
+            outputs[sample * pitch + unit] = bias + total(sums)
+
+
+@kernel
+def narrow_backward(layer: Any, count: int, lanes: int) -> None:
+    zero, inputs, slopes = zeros(1, lanes), floats(layer.inputs), floats(layer.slopes)
+    gradient, input_slopes, input_pitch = floats(layer.weight_gradient), floats(layer.input_slopes), layer.input_pitch
+    for unit in range(layer.width):
+        row, of_bias = floats(layer.scratch + 4 * unit * input_pitch), np.float32(0)
+        for i in range(0, input_pitch, lanes):
+            weights, sums, of_bias = load(zero, row, i), zero, np.float32(0)
+            for sample in range(count):
+                at, slope = sample * input_pitch + i, slopes[sample * LANES + unit]
+                sums, of_bias = sums + slope * load(zero, inputs, at), of_bias + slope
+                store(input_slopes, at, slope * weights + (load(zero, input_slopes, at) if unit else zero))
+            store(row, i, sums)
+        for i in range(input_pitch):
+            gradient[i * LANES + unit] += row[i]
+        floats(layer.bias_gradient)[unit] += of_bias
+
+
+@kernel
 def relu_forward(layer: Any, count: int, lanes: int) -> None:
     zero, units = zeros(1, lanes), floats(layer.outputs)
     for at in range(0, count * layer.pitch, lanes):

@@ -95,6 +95,14 @@ class NativeNetwork(Network):
             if layer.kind == "norm":
                 operands |= {"scratch": aligned(program.batch), "table": (np.arange(pitch) < width).astype(np.float32)}
                 program.add(dense.norm_forward, dense.norm_backward, LANES, **operands)
+            elif (
+                layer.kind == "linear"
+                and layer.shape[0] <= 2
+                and width > LANES
+                and operands["inputs"] is not program.inputs
+            ):
+                lanes, scratch = math.gcd(padded(width), 64), aligned(pitch, padded(width))
+                program.add(dense.narrow_forward, dense.narrow_backward, lanes, scratch=scratch, **operands)
             else:
                 if layer.matrix is not None:
                     operands["weight"] = aligned(padded(width), pitch)

@@ -44,9 +44,9 @@ def run(envs: Any, learner: Learner, episodes: Array, tape: Tape, rounds: int, f
 @kernel
 def look(learner: Learner) -> None:
     """Leave π(·|s) and V(s) for what each copy now sees in the networks' outputs, where `choose` finds them."""
-    actor, critic, column = learner.actor.outputs, learner.critic.outputs, learner.value_column
-    evaluate(learner, learner.frames.newest, False)
-    for copy in range(len(learner.frames.newest)):
+    actor, critic, column = learner.actor.passes.outputs, learner.critic.passes.outputs, learner.critic.value_column
+    evaluate(learner, learner.actor.frames.newest)
+    for copy in range(len(learner.actor.frames.newest)):
         size = abs(critic[copy, column])
         for k in range(int(learner.given.outputs)):
             size += abs(actor[copy, k])
@@ -56,8 +56,8 @@ def look(learner: Learner) -> None:
 
 @kernel
 def choose(learner: Learner, first: int, tape: Tape, forced: Array) -> None:
-    rollout, policy, outputs = learner.rollout, learner.policy, learner.actor.outputs
-    for copy, slot in enumerate(learner.frames.newest):
+    rollout, policy, outputs = learner.rollout, learner.policy, learner.actor.passes.outputs
+    for copy, slot in enumerate(learner.actor.frames.newest):
         i = first + copy
         rollout.slots[i], rollout.values[i] = slot, value_at(learner, copy)
         rollout.log_pi[i] = policy.sample(outputs[copy], learner.rng, rollout.actions[i])
@@ -73,7 +73,7 @@ def choose(learner: Learner, first: int, tape: Tape, forced: Array) -> None:
 
 @kernel
 def remember(outcome: Outcome, learner: Learner, first: int) -> None:
-    rollout, frames, given = learner.rollout, learner.frames, learner.given
+    rollout, frames, given = learner.rollout, learner.actor.frames, learner.given
     for copy in range(len(frames.newest)):
         i, reward, over = first + copy, outcome.rewards[copy], outcome.terminated[copy] or outcome.truncated[copy]
         ended = outcome.terminated[copy] or (outcome.life_lost[copy] and given.life_ends != 0)
@@ -81,7 +81,7 @@ def remember(outcome: Outcome, learner: Learner, first: int) -> None:
         rollout.goes_on[i], rollout.next_values[i] = not (over or ended), 0.0
         if over and not ended:  # time ran out, so the state reached is still worth its value
             frames.add_frame(copy, outcome.reached[copy], False)
-            evaluate(learner, frames.newest[copy : copy + 1], False)
+            evaluate(learner, frames.newest[copy : copy + 1])
             value = value_at(learner, 0)
             rollout.next_values[i] = value if abs(value) < math.inf else 0.0
             frames.newest[copy] = rollout.slots[i]  # the next episode's first frame takes its place

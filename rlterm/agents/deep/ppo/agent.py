@@ -9,7 +9,7 @@ from rlterm.agents.base import Agent
 from rlterm.agents.deep import setup, trials
 from rlterm.agents.deep.greedy import NetworkPolicy
 from rlterm.agents.deep.ppo import acting, checks
-from rlterm.agents.deep.ppo.algorithm import COLUMNS, FACTS, OWN_CURVES, Learner
+from rlterm.agents.deep.ppo.algorithm import COLUMNS, FACTS, OWN_CURVES, Epoch, Learner
 from rlterm.agents.deep.ppo.defaults import defaults_for
 from rlterm.agents.deep.ppo.distributions import Distribution, distribution
 from rlterm.agents.deep.ppo.networks import ActorCritic
@@ -27,6 +27,7 @@ from rlterm.core.machine import cores
 from rlterm.core.random import generator
 from rlterm.core.recording import Layout, Row
 from rlterm.core.schedule import schedule
+from rlterm.core.threads import Threads, job_queue
 from rlterm.core.words import number
 from rlterm.envs.preprocessing import Preprocessor, preprocessor
 from rlterm.envs.task import Task
@@ -71,6 +72,7 @@ class PPO(Agent):
         self._facts, self._episodes, self._speed = np.zeros(len(FACTS)), np.zeros((copies, 2)), Speed(samples)
         self.facts = record(FACTS, self._facts)
         self.facts.value_scale = 1
+        self._helper: Threads | None = None
         self._prepare()
 
     @classmethod
@@ -84,21 +86,19 @@ class PPO(Agent):
     def _prepare(self) -> None:
         """Gather what the kernels take, from the settings as they now are, and look at what the copies see."""
         settings, nets = self.settings, self.nets
+        self._end_helper()
         nets.prepare(settings)
         numbers = {name: value for name, value in settings.values().items() if not isinstance(value, str)}
         numbers |= {"shared": nets.shared, "outputs": nets.outputs}
         self.learner = Learner(
-            nets.actor.passes,
-            nets.critic.passes,
-            nets.critic.outputs - 1,
+            nets.trained("actor", self.store.frames),
+            nets.trained("actor" if nets.shared else "critic", self.store.frames),
             self.distribution,
-            nets.adams["actor"],
-            nets.adams["critic"],
             nets.adams["log_std"],
-            self.store.frames,
             self.rollout,
             schedule(settings, "lr"),
             self.rng,
+            job_queue(),
             record(tuple(numbers), np.array([*numbers.values()], float)),
             self.facts,
             record(COLUMNS, self.tape.extra),
@@ -112,6 +112,8 @@ class PPO(Agent):
         settings, copies, before, start = self.settings, self.settings.copies, self.steps, clock()
         forced = np.zeros(0) if action is None else self.distribution.taken(action)
         threads, stopped = min(settings.threads, cores()) if settings.threads > 1 else 1, False
+        if threads > 1 and not self._helper and self.nets.can_train_apart:
+            self._helper = Threads(self.learner.queue, Epoch(self.learner), 1, (self.nets, self.store))
         while (left := -(-(before + steps - self.steps) // copies)) > 0 and not stopped:
             rounds, first = min(left, self.trials.rounds_left(settings, self.recording)), self.steps
             with self.envs.running(threads):
@@ -136,7 +138,13 @@ class PPO(Agent):
                 raise
         return changed
 
+    def _end_helper(self) -> None:
+        if self._helper:
+            self._helper.close()
+        self._helper = None
+
     def close(self) -> None:
+        self._end_helper()
         self.envs.close()
         self.trials.close()
 

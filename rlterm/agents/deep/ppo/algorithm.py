@@ -19,10 +19,11 @@ import numpy as np
 
 from rlterm.agents.deep.ppo.rollout import Rollout
 from rlterm.core.arrays import Array
-from rlterm.core.compiled import kernel
+from rlterm.core.compiled import compiled, kernel
 from rlterm.core.random import Random
 from rlterm.core.schedule import Schedule
 from rlterm.core.tape import CURVES, Tape
+from rlterm.core.threads import JobQueue
 from rlterm.envs.preprocessing import Frames
 from rlterm.networks.adam import Adam, clipping
 from rlterm.networks.program import Passes
@@ -32,27 +33,36 @@ ENTROPY, KL, CLIPPED, EXPLAINED, VALUE_LOSS = range(len(CURVES), len(CURVES) + l
 POLICY = 1  # the `table` of its update on the tape
 
 # On the tape: the first copy's step, the latest update as a whole, and one sample of that.
-COLUMNS = ("pi", "value", "next_value", "learned_reward", "discount", "delta", "steps_to_update")
-COLUMNS += ("update", "epochs_run", "entropy", "kl", "clipped_share", "explained_variance", "value_loss")  # type: ignore[assignment]
-COLUMNS += ("sample_action", "sample_pi", "advantage", "raw_advantage", "ratio", "clipped_ratio", "objective")  # type: ignore[assignment]
+_OF_STEP = "pi", "value", "next_value", "learned_reward", "discount", "delta", "steps_to_update"
+_OF_UPDATE = "update", "epochs_run", "entropy", "kl", "clipped_share", "explained_variance", "value_loss"
+_OF_SAMPLE = "sample", "sample_action", "advantage", "raw_advantage", "ratio", "clipped_ratio", "objective"
+COLUMNS = *_OF_STEP, *_OF_UPDATE, *_OF_SAMPLE
 
 # `gathered` counts the rollout's samples. V = value_mean + value_scale·output.
-FACTS = "updates", "gathered", "value_mean", "value_scale", "diverged"
+FACTS = "updates", "gathered", "lr", "value_mean", "value_scale", "diverged"
 _SCALE_MEMORY = 20  # updates
 
 
-class Learner(NamedTuple):
-    actor: Passes
-    critic: Passes  # the actor again, if they are shared
-    value_column: int  # among the critic's outputs
-    policy: Any  # a `Categorical` or a `Gaussian`
-    actor_adam: Adam
-    critic_adam: Adam
-    std_adam: Adam
+class Trained(NamedTuple):
+    """A network, with all that it needs to learn while the other does."""
+
+    passes: Passes
+    adam: Adam
     frames: Frames
+    slots: Array  # of its batch
+    is_actor: bool
+    value_column: int  # among its outputs, or -1
+
+
+class Learner(NamedTuple):
+    actor: Trained
+    critic: Trained  # the actor again, if they are shared
+    policy: Any  # a `Categorical` or a `Gaussian`
+    std_adam: Adam
     rollout: Rollout
     lr: Schedule
     rng: Random
+    queue: JobQueue
     given: Any  # the settings that are numbers, by name
     facts: Any
     wrote: Any  # `COLUMNS`, on the tape
@@ -60,29 +70,27 @@ class Learner(NamedTuple):
 
 @kernel
 def update(learner: Learner, tape: Tape) -> None:
-    rollout, given, wrote = learner.rollout, learner.given, learner.wrote
-    samples, size, α = len(rollout.order), int(given.batch), learner.lr.at(tape.clock.steps)
+    rollout, given, facts, wrote = learner.rollout, learner.given, learner.facts, learner.wrote
 
     estimate_advantages(rollout, int(given.copies), given.gamma, given.gae_lambda)
     wrote.explained_variance = explained_variance(rollout)
-    follow_returns(learner.facts, rollout.returns)
+    follow_returns(facts, rollout.returns)
     standardise(rollout.advantages)
 
-    for i in range(samples):
+    facts.lr = learner.lr.at(tape.clock.steps)
+    for i in range(len(rollout.order)):
         rollout.order[i] = i
-    batches, furthest = -(-samples // size), 0
     for epoch in range(int(given.epochs)):
         shuffle(rollout.order, learner.rng)
         wrote.epochs_run = epoch + 1
         wrote.entropy = wrote.kl = wrote.clipped_share = wrote.value_loss = 0
-        for k in range(batches):
-            furthest = differentiate(learner, rollout.order[k * samples // batches : (k + 1) * samples // batches])
-            if not optimise(learner, α):
-                learner.facts.diverged = 1
-                return
+        Epoch(learner).run_epoch()
+        if facts.diverged:
+            wrote.entropy = wrote.kl = wrote.value_loss = wrote.ratio = 0
+            return
         if 0 < given.target_kl < wrote.kl:
             break
-    record(learner, tape, furthest, α)
+    record(learner, tape)
 
 
 @kernel
@@ -96,72 +104,103 @@ def estimate_advantages(rollout: Rollout, copies: int, γ: float, λ: float) -> 
 
 
 @kernel
-def differentiate(learner: Learner, batch: Array) -> int:
-    """Find the gradient of minus the objective. Returns the sample whose ratio is furthest from 1."""
-    actor, critic, rollout, policy = learner.actor, learner.critic, learner.rollout, learner.policy
-    given, facts, wrote, column = learner.given, learner.facts, learner.wrote, learner.value_column
-    ε, β, c, share = given.clip, given.entropy_bonus, given.value_weight, 1 / len(batch)
-    for row, i in enumerate(batch):
-        rollout.batch_slots[row] = rollout.slots[i]
-    evaluate(learner, rollout.batch_slots[: len(batch)], True)
+def train(learner: Learner, network: Trained) -> None:
+    """One network's pass over the rollout, in batches of equal size."""
+    rollout, given, samples = learner.rollout, learner.given, len(learner.rollout.order)
+    batches = -(-samples // int(given.batch))
+    for k in range(batches):
+        batch = rollout.order[k * samples // batches : (k + 1) * samples // batches]
+        for row, i in enumerate(batch):
+            network.slots[row] = rollout.slots[i]
+        network.frames.write_inputs(network.slots[: len(batch)], network.passes, np.int64(0), learner.rng)
+        network.passes.forward(len(batch), True)
+        if network.is_actor:
+            policy_slopes(learner, batch)
+        if network.value_column >= 0:
+            value_slopes(learner, batch)
+        network.passes.backward(len(batch))
 
-    entropies = divergences = clipped = squares = 0.0
-    furthest, distance, mean, inverse_scale = 0, -1.0, facts.value_mean, 1 / facts.value_scale
+        squared_norm = network.adam.squared_norm() + (learner.std_adam.squared_norm() if network.is_actor else 0.0)
+        if not math.isfinite(squared_norm):  # a NaN must not reach the weights
+            learner.facts.diverged = 1
+            return
+        α, scale = learner.facts.lr, clipping(squared_norm, given.clip_norm)
+        network.adam.descend(α, given.adam_epsilon, given.weight_decay, scale)
+        if network.is_actor:
+            learner.std_adam.descend(α, given.adam_epsilon, 0.0, scale)
+            learner.policy.refresh()
+
+
+@kernel
+def policy_slopes(learner: Learner, batch: Array) -> None:
+    """The derivative of −[ min(ρ·Â, clip(ρ)·Â) + β·entropy ] by the actor's outputs."""
+    actor, rollout, policy, wrote = learner.actor.passes, learner.rollout, learner.policy, learner.wrote
+    ε, β, share = learner.given.clip, learner.given.entropy_bonus, 1 / len(batch)
+    entropies = divergences = clipped = 0.0
+    furthest, distance, its_ratio = 0, -1.0, 1.0
     for row, i in enumerate(batch):
-        log_pi, entropy = policy.assess(actor.outputs[row], rollout.actions[i])
+        outputs, action = actor.outputs[row], rollout.actions[i]
+        log_pi, entropy = policy.assess(outputs, action)
         log_ratio = min(log_pi - rollout.log_pi[i], 20.0)
         ρ, Â = math.exp(log_ratio), rollout.advantages[i]
         is_flat = ρ * Â > min(max(ρ, 1 - ε), 1 + ε) * Â  # then the minimum is the clipped term, which has no slope
         slope = 0.0 if is_flat else ρ * Â  # by ln π(a|s)
-        policy.differentiate(
-            actor.outputs[row], rollout.actions[i], entropy, -slope * share, -β * share, actor.slopes[row]
-        )
-        error = critic.outputs[row, column] - (rollout.returns[i] - mean) * inverse_scale
-        critic.slopes[row, column] = 2 * c * error * share
+        policy.differentiate(outputs, action, entropy, -slope * share, -β * share, actor.slopes[row])
 
-        entropies, squares = entropies + entropy, squares + error * error
-        divergences, clipped = divergences + ρ - 1 - log_ratio, clipped + (abs(ρ - 1) > ε)
+        entropies, clipped = entropies + entropy, clipped + (abs(ρ - 1) > ε)
+        divergences += ρ - 1 - log_ratio  # whose mean is KL(π_old ‖ π)
         if abs(log_ratio) > distance:
-            furthest, distance, wrote.ratio = i, abs(log_ratio), ρ
-
-    actor.backward(len(batch))
-    if not given.shared:
-        critic.backward(len(batch))
+            furthest, distance, its_ratio = i, abs(log_ratio), ρ
+    wrote.sample, wrote.ratio = furthest, its_ratio
     wrote.entropy += entropies / len(rollout.order)
     wrote.kl += divergences / len(rollout.order)
     wrote.clipped_share += clipped / len(rollout.order)
-    wrote.value_loss += squares * facts.value_scale**2 / len(rollout.order)
-    return furthest
 
 
 @kernel
-def optimise(learner: Learner, α: float) -> bool:
-    """Each network's gradient is clipped apart. False, with no step taken, if one is not a number."""
-    given = learner.given
-    of_actor = learner.actor_adam.squared_norm() + learner.std_adam.squared_norm()
-    of_critic = learner.critic_adam.squared_norm()
-    if not math.isfinite(of_actor + of_critic):
-        return False
-    learner.actor_adam.descend(α, given.adam_epsilon, given.weight_decay, clipping(of_actor, given.clip_norm))
-    learner.std_adam.descend(α, given.adam_epsilon, 0.0, clipping(of_actor, given.clip_norm))
-    learner.critic_adam.descend(α, given.adam_epsilon, given.weight_decay, clipping(of_critic, given.clip_norm))
-    learner.policy.refresh()
-    return True
+def value_slopes(learner: Learner, batch: Array) -> None:
+    """The derivative of c·(V(s) − return)² by the critic's output, in the critic's own scale."""
+    critic, column, returns = learner.critic.passes, learner.critic.value_column, learner.rollout.returns
+    mean, scale, c, squares = learner.facts.value_mean, learner.facts.value_scale, learner.given.value_weight, 0.0
+    for row, i in enumerate(batch):
+        error = critic.outputs[row, column] - (returns[i] - mean) * (1 / scale)
+        critic.slopes[row, column], squares = 2 * c / len(batch) * error, squares + error * error
+    learner.wrote.value_loss += squares * scale**2 / len(returns)
+
+
+@compiled
+class Epoch(NamedTuple):
+    """The actor and the critic learn apart, so a second thread can take one of them. The result is the same."""
+
+    learner: Learner
+
+    def run_epoch(self) -> None:
+        self.learner.queue.post_jobs(1 if self.learner.given.shared else 2)
+        self.do_jobs()
+        self.learner.queue.join_jobs()
+
+    def do_jobs(self) -> None:
+        learner, job = self.learner, self.learner.queue.claim_job()
+        while job >= 0:
+            train(learner, learner.actor if job else learner.critic)
+            learner.queue.finish_job()
+            job = learner.queue.claim_job()
 
 
 @kernel
-def evaluate(learner: Learner, slots: Array, training: bool) -> None:
+def evaluate(learner: Learner, slots: Array) -> None:
     """Leave π(·|s) and V(s) in the networks' outputs."""
-    learner.frames.write_inputs(slots, learner.actor, np.int64(0), learner.rng)
-    learner.actor.forward(len(slots), training)
+    actor, critic = learner.actor.passes, learner.critic.passes
+    learner.actor.frames.write_inputs(slots, actor, np.int64(0), learner.rng)
+    actor.forward(len(slots), False)
     if not learner.given.shared:
-        learner.critic.copy_inputs(learner.actor, len(slots))
-        learner.critic.forward(len(slots), training)
+        critic.copy_inputs(actor, len(slots))
+        critic.forward(len(slots), False)
 
 
 @kernel
 def value_at(learner: Learner, row: int) -> float:
-    output = learner.critic.outputs[row, learner.value_column]
+    output = learner.critic.passes.outputs[row, learner.critic.value_column]
     return float(learner.facts.value_mean + learner.facts.value_scale * output)
 
 
@@ -213,8 +252,8 @@ def shuffle(order: Array, rng: Random) -> None:
 
 
 @kernel
-def record(learner: Learner, tape: Tape, i: int, α: float) -> None:
-    """The curves are of the last epoch. The tape gets two updates of sample i: of π(a|s), and of V(s)."""
+def record(learner: Learner, tape: Tape) -> None:
+    """The curves are of the last epoch. The tape gets two updates of one sample: of π(a|s), and of V(s)."""
     rollout, wrote, ε, γ = learner.rollout, learner.wrote, learner.given.clip, learner.given.gamma
     tape.plot(ENTROPY, wrote.entropy)
     tape.plot(KL, wrote.kl)
@@ -222,15 +261,16 @@ def record(learner: Learner, tape: Tape, i: int, α: float) -> None:
     tape.plot(EXPLAINED, wrote.explained_variance)
     tape.plot(VALUE_LOSS, wrote.value_loss)
 
+    i, α = int(wrote.sample), learner.facts.lr
     ρ, Â, r, V_next = wrote.ratio, rollout.advantages[i], rollout.rewards[i], rollout.next_values[i]
     wrote.update, wrote.advantage = learner.facts.updates, Â
     wrote.raw_advantage = rollout.returns[i] - rollout.values[i]
     wrote.clipped_ratio = min(max(ρ, 1 - ε), 1 + ε)
     wrote.objective = min(ρ * Â, wrote.clipped_ratio * Â)
-    wrote.sample_action, wrote.sample_pi = learner.policy.number(rollout.actions[i]), math.exp(rollout.log_pi[i])
+    wrote.sample_action, before = learner.policy.number(rollout.actions[i]), math.exp(rollout.log_pi[i])
 
-    evaluate(learner, rollout.slots[i : i + 1], False)
-    after = math.exp(learner.policy.assess(learner.actor.outputs[0], rollout.actions[i])[0])
-    of_policy = tape.note_update(-1, wrote.sample_action, wrote.sample_pi, after, α, Â, r, γ, V_next)
+    evaluate(learner, rollout.slots[i : i + 1])
+    after = math.exp(learner.policy.assess(learner.actor.passes.outputs[0], rollout.actions[i])[0])
+    of_policy = tape.note_update(-1, wrote.sample_action, before, after, α, Â, r, γ, V_next)
     of_policy.table, of_policy.factor = POLICY, ρ
     tape.note_update(-1, -1, rollout.values[i], value_at(learner, 0), α, wrote.raw_advantage, r, γ, V_next)

@@ -21,7 +21,7 @@ _PIXELS = {"frames": 4, "convs": "32x4/4,64x4/2", "hidden": "256", "size": 48, "
 _PIXELS |= {"rollout": 64, "epochs": 4, "batch": 128, "lr": 5e-4, "entropy_bonus": 0.01, "trial_games": 8}
 _PIXELS |= _run_of(1_024_000, 5)
 
-_ATARI = _PIXELS | {"size": 64, "convs": "32x4/4,64x4/2,64x3/2", "differences": True, "soft_clip": True, "threads": 2}
+_ATARI = _PIXELS | {"size": 64, "convs": "32x4/4,64x4/2,64x3/2", "differences": True, "soft_clip": True}
 _ATARI |= {"clip_rewards": True, "life_ends": True, "trial_steps": 5000, **_run_of(4_096_000, 4)}
 
 _PONG = {"crop_top": 34, "crop_bottom": 16, "size": 40, "convs": _PIXELS["convs"], "differences": False}

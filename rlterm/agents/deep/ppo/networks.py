@@ -7,11 +7,12 @@ import numpy as np
 
 from rlterm.agents.deep import setup
 from rlterm.agents.deep.memory import require_room
+from rlterm.agents.deep.ppo.algorithm import Trained
 from rlterm.agents.deep.ppo.settings import PPOSettings
 from rlterm.core.arrays import Array, State, nested
 from rlterm.core.errors import Error
 from rlterm.core.random import derive
-from rlterm.envs.preprocessing import Preprocessor
+from rlterm.envs.preprocessing import Frames, Preprocessor
 from rlterm.networks.adam import adam
 from rlterm.networks.build import from_layers
 from rlterm.networks.layers import Layer, plan
@@ -46,13 +47,12 @@ class ActorCritic:
             device = settings.device.replace("auto", "cpu")
             self.critic = from_layers(seen.shape, layers(1), room, derive(seed, "critic"), seen.sparse, device)
             _widen(self.critic, seen)
+        # torch has one generator, and pictures are decoded on one canvas.
+        self.can_train_apart = bool(self.actor.layers) and not (self.shared or seen.task.gives_pixels)
         self.log_std = aligned(padded(self._spreads))
         self.log_std[: self._spreads] = math.log(settings.std)
-        self.adams = {
-            "actor": adam(self.actor.weights, self.actor.gradient),
-            "critic": adam(self.critic.weights, aligned(0) if self.shared else self.critic.gradient),
-            "log_std": adam(self.log_std, aligned(len(self.log_std))),
-        }
+        self.adams = {name: adam(each.weights, each.gradient) for name, each in self.networks.items()}
+        self.adams["log_std"] = adam(self.log_std, aligned(len(self.log_std)))
         self._live: LiveModule | None = None
 
     def _require_logits(self) -> None:
@@ -75,6 +75,13 @@ class ActorCritic:
         self.actor.half_precision = self.critic.half_precision = settings.precision == "bfloat16"
         for each in self.adams.values():
             each.gradient[:] = 0
+
+    def trained(self, name: str, frames: Frames) -> Trained:
+        network, own = self.networks[name], frames._replace(records=frames.records.copy())
+        column = network.outputs - 1 if network is self.critic else -1
+        return Trained(
+            network.passes, self.adams[name], own, np.zeros(network.batch, np.int64), name == "actor", column
+        )
 
     def flat(self) -> State:
         """The weights, live."""

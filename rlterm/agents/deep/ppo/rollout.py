@@ -24,13 +24,12 @@ class Rollout(NamedTuple):
     advantages: Array
     returns: Array
     order: Array
-    batch_slots: Array
 
     @classmethod
     def blank(cls, size: int, action_size: int) -> "Rollout":
-        numbers, places = np.zeros((6, size)), np.zeros((3, size), np.int64)
+        numbers, places = np.zeros((6, size)), np.zeros((2, size), np.int64)
         actions, goes_on = np.zeros((size, action_size)), np.zeros(size, bool)
-        return cls(places[0], actions, *numbers[:4], goes_on, *numbers[4:], *places[1:])  # type: ignore[call-arg]
+        return cls(places[0], actions, *numbers[:4], goes_on, *numbers[4:], places[1])  # type: ignore[call-arg]
 
     def arrays(self, count: int) -> State:
         """Of the first samples."""

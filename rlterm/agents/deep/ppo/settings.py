@@ -14,7 +14,9 @@ class PPOSettings(TrialSettings, OptimiserSettings, NetworkSettings, Preprocessi
     copies: int = setting(16, "copies of the environment, each taking one step a round", 1, 1024, fixed=True)
     rollout: int = setting(128, "steps that each copy takes between updates", 1, 10**7, fixed=True)
     std: float = setting(0.6, "σ of continuous actions at the start, where their range is ±1", 1e-3, 7, fixed=True)
-    threads: int = setting(1, "the most cores to use; those beyond the first run Atari's emulators", 1, 256)
+    threads: int = setting(
+        2, "the most cores to use: a second trains the critic, or more run Atari's emulators", 1, 256
+    )
 
     # The networks
     activation: str = setting("tanh", "of the fully connected layers", choices=("tanh", "relu"), fixed=True)
