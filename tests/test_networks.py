@@ -16,6 +16,7 @@ MIXED = Layer("head", "fixed", (2,), matrix=np.arange(6.0).reshape(3, 2) - 2)
 NETWORKS = {
     "linear": ((5,), False, plan((5,), 3, "none")),
     "tanh": ((3,), False, plan((3,), 1, "64,64", activation="tanh")),
+    "two outputs": ((5,), False, plan((5,), 2, "100")),
     "odd widths": ((21,), False, [*plan((21,), 3, "150,7,56", layer_norm=True), MIXED]),
     "one-hot": ((40,), True, plan((40,), 4, "64")),
     "screen": ((4, 24, 24), True, plan((4, 24, 24), 4, "256", "32x4/4,64x4/2", layer_norm=True)),

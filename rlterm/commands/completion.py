@@ -61,7 +61,7 @@ def _arguments(viewer: Viewer, name: str, earlier: list[str], word: str) -> Iter
     options: dict[str, Iterable[str]] = {
         "show": () if earlier else panels.available(session),
         "tune": [f"{setting}=" for setting, declared in session.settings.declarations().items() if not declared.fixed],
-        "act": session.task.actions,
+        "act": () if session.task.continuous else session.task.actions,
         "break": [*session.columns(), *session.variables],
         "plot": session.variables,
         "use": session.variables,

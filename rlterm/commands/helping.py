@@ -44,7 +44,7 @@ def _appendix(viewer: Viewer, name: str) -> list[Figure]:
     if name == "break":
         return [_glossary({name: (TRANSITION | UPDATE).get(name, "") for name in session.columns()})]
     if name == "act":
-        return [Note([f"Actions: {', '.join(f'{a} {name}' for a, name in enumerate(session.task.actions))}"])]
+        return [Note([f"Actions: {session.task.actions.summary()}"])]
     return [panels.settings(session)] if name == "tune" else []
 
 

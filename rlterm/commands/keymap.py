@@ -64,9 +64,7 @@ def _game_keys(playing: Playing) -> list[Key]:
     speed = [("+", "speed faster", "faster"), ("=", "speed faster", ""), ("-", "speed slower", "slower")]
     if not playing.by_user:
         return [("space", "play", "you play"), *speed]
-    task = playing.game.task
-    named = zip(task.actions.keys or "0123456789", task.actions, strict=False)
-    moves = [(key, f"act {name}", "" if key in _ARROWS else name) for key, name in named if key]
+    moves = [(key, f"act {name}", "" if key in _ARROWS else name) for key, name in playing.game.task.actions.moves()]
     arrows = [("arrows", "", "move")] * any(key in _ARROWS for key, *_ in moves)
     return [*arrows, *moves, ("space", "watch", "agent plays"), *speed]
 

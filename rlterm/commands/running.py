@@ -31,13 +31,13 @@ def episode(viewer: Viewer) -> Shown:
 
 
 @command("learn", "ACTION")
-def act(viewer: Viewer, action: str) -> Shown | None:
+def act(viewer: Viewer, action: str, *more: str) -> Shown | None:
     """Take a step with your own action.
 
-    Give its name or number. The agent learns from it.
+    Give its name or number, or the numbers of a continuous one. The agent learns from it.
     During `play` it moves in that game instead, and nothing is learned.
     """
-    playing = viewer.mode
+    playing, action = viewer.mode, " ".join((action, *more))
     if not isinstance(playing, Playing):
         return viewer.take_over().act(action)
     if not playing.moving:

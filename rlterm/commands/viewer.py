@@ -54,7 +54,7 @@ class Playing:
     speed: float
     by_user: bool
     due: float = field(default_factory=time.monotonic)
-    pressed: int | None = None
+    pressed: Any = None
     pressed_at: float = 0.0
 
     @property
@@ -66,8 +66,8 @@ class Playing:
         game, now = self.game, time.monotonic()
         self.due = max(self.due, now - 0.25)
         while self.moving and self.due <= now and time.monotonic() < now + FRAME_SECONDS:
-            idle = game.task.actions.idle is not None and self.due > self.pressed_at + _KEY_HOLD
-            game.move((game.task.actions.idle if idle else self.pressed) if self.by_user else None)
+            idle = game.task.actions.rest is not None and self.due > self.pressed_at + _KEY_HOLD
+            game.move((game.task.actions.rest if idle else self.pressed) if self.by_user else None)
             self.due += max(1 / self.speed, _PAUSE_AT_END * bool(game.ending) * min(1, game.task.pace / self.speed))
             if game.ending:
                 self.pressed = None

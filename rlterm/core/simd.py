@@ -217,6 +217,22 @@ def total(_: Any, tile: Any) -> Any:
     return _emit(types.float32, (tile,), build)
 
 
+@_instruction
+def transposed(_: Any, tile: Any) -> Any:
+    """Of a square tile whose side is a power of two. Each stage interleaves the upper rows with the lower."""
+
+    def build(builder: Any, packed: Any) -> Any:
+        rows, side = cgutils.unpack_tuple(builder, packed), tile.rows
+        order = [lane + other for lane in range(side) for other in (0, side)]
+        halves = [ir.Constant(ir.VectorType(_INT, side), each) for each in (order[:side], order[side:])]
+        for _ in range(side.bit_length() - 1):
+            pairs = zip(rows, rows[side // 2 :], strict=False)
+            rows = [builder.shuffle_vector(upper, lower, half) for upper, lower in pairs for half in halves]
+        return cgutils.pack_array(builder, rows)
+
+    return _emit(tile, (tile,), build)
+
+
 def _nonzero(builder: Any, row: Any) -> tuple[Any, Any]:
     """Which lanes are not 0, and the same as the bits of a number."""
     lanes = builder.fcmp_unordered("!=", row, ir.Constant(row.type, None))

@@ -16,6 +16,8 @@ from rlterm.core.words import number, parse_value, plural
 from rlterm.envs.observations import few_combinations, integer_ranges, parts_of
 
 MAX_COMBINATIONS = 1024
+_NO_BOUND = 1e30  # some envs declare float32's largest number
+_DIGITS = "0123456789"
 
 
 @dataclass(frozen=True)
@@ -38,6 +40,18 @@ class Actions(Sequence[str]):
     def size(self) -> int:
         """How many numbers make one action, or 0 if actions are discrete."""
         return 0
+
+    @property
+    def rest(self) -> Any:
+        """The idle action, or None."""
+        return self.idle
+
+    def summary(self) -> str:
+        return ", ".join(f"{a} {name}" for a, name in enumerate(self))
+
+    def moves(self) -> list[tuple[str, str]]:
+        """Each key of `play`, with the action that it takes, as `parse` reads it."""
+        return [(key, name) for key, name in zip(self.keys or _DIGITS, self, strict=False) if key]
 
     def label(self, action: Any) -> str:
         """An action in as few characters as will do."""
@@ -74,7 +88,10 @@ class Combinations(Actions):
 
 @dataclass(frozen=True, kw_only=True)
 class ContinuousActions(Actions):
-    """An action is a flat vector of numbers between `low` and `high`, and `names` has a name for each number."""
+    """An action is a flat vector of numbers between `low` and `high`, and `names` has a name for each number.
+
+    Each number has two `keys`, which take it to its least and its most while the others rest.
+    """
 
     space: spaces.Box
 
@@ -89,6 +106,27 @@ class ContinuousActions(Actions):
     @property
     def high(self) -> Array:
         return self.space.high.ravel().astype(float)
+
+    @property
+    def rest(self) -> Array:
+        return np.asarray(np.clip(0.0, self.low, self.high))
+
+    @property
+    def ends(self) -> Array:
+        """[number, least or most]. One with no bound gets a distance of 1 from rest."""
+        ends = np.stack([self.low, self.high], axis=1)
+        return np.where(np.abs(ends) < _NO_BOUND, ends, self.rest[:, None] + (-1, 1))
+
+    def summary(self) -> str:
+        each = zip(self, self.low, self.high, strict=True)
+        return ", ".join(f"{name} from {number(low)} to {number(high)}" for name, low, high in each)
+
+    def moves(self) -> list[tuple[str, str]]:
+        keys, ends, moves = self.keys or ("left", "right", "down", "up", *_DIGITS), self.ends, []
+        for key, (k, end) in zip(keys, np.ndindex(ends.shape), strict=False):
+            action = np.where(np.arange(len(self)) == k, ends[k, end], self.rest)
+            moves.append((key, ",".join(map(str, action.tolist()))))
+        return moves
 
     def label(self, action: Any) -> str:
         return ", ".join(number(value, 2) for value in np.ravel(action).tolist())

@@ -27,7 +27,7 @@ class LunarLander(Task):
     @cached_property
     def actions(self) -> Actions:
         if isinstance(actions := super().actions, ContinuousActions):
-            return ContinuousActions(("main", "side"), space=actions.space)
+            return ContinuousActions(("main", "side"), keys=("down", "up", "left", "right"), space=actions.space)
         return Actions(("coast", "left", "main", "right"), "·←↑→", ("", "left", "up", "right"), idle=0)
 
     @cached_property

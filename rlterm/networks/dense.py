@@ -20,6 +20,7 @@ from rlterm.core.simd import (
     store,
     store_rows,
     total,
+    transposed,
     zeros,
 )
 
@@ -56,6 +57,14 @@ def _multiply(a: int, down: Any, across: Any, b: int, c: int, start: Any, size: 
 
 
 @kernel
+def _add_rows(zero: Any, rows: Any, pitch: int, count: int, into: Any, column: int) -> None:
+    sums = load(zero, into, column)
+    for row in range(count):
+        sums += load(zero, rows, row * pitch + column)
+    store(into, column, sums)
+
+
+@kernel
 def linear_forward(layer: Any, count: int, lanes: int) -> None:
     size = count, layer.fan_in, layer.pitch
     _multiply(layer.inputs, layer.input_pitch, np.int64(1), layer.weight, layer.outputs, layer.bias, size)
@@ -68,18 +77,16 @@ def linear_backward(layer: Any, count: int, lanes: int) -> None:
         size = layer.fan_in, count, pitch
         _multiply(layer.inputs, one, input_pitch, layer.slopes, layer.weight_gradient, np.int64(_ADD), size)
     if layer.bias_gradient:
-        zero, gradient = zeros(1, lanes), floats(layer.bias_gradient)
-        for column in range(0, pitch, lanes):
-            sums = load(zero, gradient, column)
-            for sample in range(count):
-                sums += load(zero, slopes, sample * pitch + column)
-            store(gradient, column, sums)
+        wide = pitch - pitch % _WIDE
+        for column in range(0, wide, _WIDE):
+            _add_rows(zeros(1, _WIDE), slopes, pitch, count, floats(layer.bias_gradient), column)
+        for column in range(wide, pitch, LANES):
+            _add_rows(zeros(1, LANES), slopes, pitch, count, floats(layer.bias_gradient), column)
     if layer.input_slopes:
-        weight, transposed = floats(layer.weight), floats(layer.scratch)
-        for first in range(0, input_pitch, LANES):
-            for j in range(layer.width):
-                for i in range(LANES):
-                    transposed[j * input_pitch + first + i] = weight[(first + i) * pitch + j]
+        for i in range(0, input_pitch, LANES):
+            for j in range(0, pitch, LANES):
+                block = load_rows(zeros(LANES, LANES), floats(layer.weight), i * pitch + j, pitch)
+                store_rows(floats(layer.scratch), j * input_pitch + i, input_pitch, transposed(block))
         size = count, layer.width, input_pitch
         _multiply(layer.slopes, pitch, one, layer.scratch, layer.input_slopes, np.int64(0), size)
 

@@ -2,6 +2,7 @@
 
 import contextlib
 from collections.abc import Sequence
+from typing import Any
 
 import numpy as np
 
@@ -18,10 +19,12 @@ GREEDY = "greedy"
 _BACKUPS_A_STEP = 32  # that take about as long
 
 
-def bars(agent: Agent, values: Array | None, marked: int | None = None) -> Figure:
+def bars(agent: Agent, values: Array | None, marked: Any = None) -> Figure:
     """An action with no finite value is one that the agent never takes there."""
     if values is None:
         return Bars([], [], title="action values")
+    if isinstance(actions := agent.task.actions, ContinuousActions):  # one bar for each number of the action
+        return Bars(list(actions), values, bounds=actions.ends.ravel().tolist(), title=agent.parts().action_title)
     shown = np.flatnonzero(np.isfinite(values)).tolist() or list(range(len(values)))
     place = shown.index(marked) if marked in shown else int(np.argmax(values[shown]))
     actions, title = agent.task.actions, agent.parts().action_title

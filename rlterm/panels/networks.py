@@ -149,7 +149,8 @@ class NetworkDisplay(Display):
         seen, output = self._present()[0], self.part.output
         slope = saliency(self.part.live(), seen)
         if seen.ndim != 3:
-            return self._by_input(slope, f"saliency: ∂(max {output} − mean {output})/∂input")
+            of = output if len(self.task.actions) == 1 else f"(max {output} − mean {output})"
+            return self._by_input(slope, f"saliency: ∂{of}/∂input")
         heat = np.nan_to_num(np.abs(slope * seen).sum(axis=0))  # what stands out, times how much it matters
         if not self.part.screen:
             return HeatMap(heat, title="saliency")

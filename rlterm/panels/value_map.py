@@ -36,5 +36,9 @@ def value_map(task: Task, values_of: Callable[[Array], Array], here: Array, x: o
         return Note([list(each), (f"The map spans {spans}.", "dim")], title=place)
 
     return HeatMap(
-        values.max(axis=2), policy, f"→ {names[across]}  ↑ {names[up]}", title="value and policy", about=about
+        values.max(axis=2),
+        policy,
+        f"→ {names[across]}  ↑ {names[up]}",
+        title="value" if task.continuous else "value and policy",
+        about=about,
     )

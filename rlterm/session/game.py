@@ -2,6 +2,7 @@
 
 import dataclasses
 from collections import deque
+from typing import Any
 
 import numpy as np
 
@@ -34,7 +35,7 @@ class Game:
         self.t, self.total, self.ending, self.last_move = 0, 0.0, "", ""
         self._path, self._action = deque[int](maxlen=marks.TRAIL), 0
 
-    def move(self, action: int | None = None) -> None:
+    def move(self, action: Any = None) -> None:
         """Take this action, or the policy's. After an episode's end, start the next instead."""
         if self.ending:
             self.restart()
@@ -42,7 +43,7 @@ class Game:
         finished = action is None and self.policy.finished
         if action is None:
             action = self.proposal
-        elif action != self.proposal:
+        elif not np.array_equal(action, self.proposal):
             self.policy.overruled(action)
         if self.task.states > 1:
             self._path.append(self.task.index(self.observation))

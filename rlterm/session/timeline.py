@@ -82,7 +82,7 @@ class Timeline(Shown, Sequence[Moment]):
         return Dashboard(
             [
                 dataclasses.replace(scene, title="world"),
-                bars(self.agent, values, None if self.agent.task.actions.size else record.action),
+                bars(self.agent, values, record.action),
                 steps,
             ],
             why,

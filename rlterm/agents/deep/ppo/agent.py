@@ -7,11 +7,11 @@ import numpy as np
 
 from rlterm.agents.base import Agent
 from rlterm.agents.deep import setup, trials
-from rlterm.agents.deep.greedy import NetworkPolicy
 from rlterm.agents.deep.ppo import acting, checks
 from rlterm.agents.deep.ppo.algorithm import COLUMNS, FACTS, OWN_CURVES, Epoch, Learner
 from rlterm.agents.deep.ppo.defaults import defaults_for
-from rlterm.agents.deep.ppo.distributions import Distribution, distribution
+from rlterm.agents.deep.ppo.distributions import distribution
+from rlterm.agents.deep.ppo.likeliest import LikeliestPolicy
 from rlterm.agents.deep.ppo.networks import ActorCritic
 from rlterm.agents.deep.ppo.rollout import SAMPLE_BYTES, Rollout
 from rlterm.agents.deep.ppo.settings import PPOSettings
@@ -29,24 +29,10 @@ from rlterm.core.recording import Layout, Row
 from rlterm.core.schedule import schedule
 from rlterm.core.threads import Threads, job_queue
 from rlterm.core.words import number
-from rlterm.envs.preprocessing import Preprocessor, preprocessor
+from rlterm.envs.preprocessing import preprocessor
 from rlterm.envs.task import Task
-from rlterm.networks.network import Network
 
 _SPARE_FRAMES = 10  # of each copy: back to a key frame, the newest, and one at which time ran out
-
-
-class LikeliestPolicy(NetworkPolicy):
-    """The likeliest discrete action, or the mean of a continuous one."""
-
-    def __init__(self, seen: Preprocessor, actor: Network, policy: Distribution, label: str) -> None:
-        super().__init__(seen, actor, np.arange(len(seen.task.actions)), label)
-        self._policy = policy
-
-    def decide(self, observation: Any) -> Any:
-        outputs = self.outputs(observation)[None]
-        self.values, action = self._policy.shown(outputs)[0], self._policy.likeliest(outputs)[0]
-        return action if action.ndim else int(action)
 
 
 class PPO(Agent):
@@ -200,7 +186,7 @@ class PPO(Agent):
             live=nets.module,
             played=lambda latest: nets.new_module(self.trials.played(latest)),
             inputs=self._inputs,
-            output="mean" if continuous else "logit",
+            output="action" if continuous else "logit",
             gradients=self._gradients,
             notes=self._notes,
             values_of=None if self.task.states else self._mapped,

@@ -16,7 +16,6 @@ from rlterm.envs.actions import Actions, ContinuousActions
 
 _LOG_ROOT_TAU = 0.5 * math.log(math.tau)
 _LEAST_LOG_STD, _MOST_LOG_STD = -10.0, 2.0
-_NO_BOUND = 1e30  # some envs declare float32's largest number
 
 
 @compiled
@@ -144,12 +143,9 @@ Distribution = Categorical | Gaussian
 
 
 def distribution(actions: Actions, copies: int, log_std: Array, log_std_gradient: Array) -> Distribution:
-    """A number that lacks a bound keeps the env's own unit."""
     if not isinstance(actions, ContinuousActions):
         return Categorical(np.zeros(copies, np.int64), np.zeros(len(actions)), np.zeros(len(actions)))
-    low, high = actions.low, actions.high
-    bounded = (low > -_NO_BOUND) & (low < high) & (high < _NO_BOUND)
-    reach = np.where(bounded, (high - low) / 2, 1.0)
-    centre = np.where(bounded, low + reach, np.clip(0, low + 1, high - 1))
-    sent = np.zeros((copies, len(low)))
-    return Gaussian(sent, log_std, log_std_gradient, np.ones(len(low)), centre, reach, low, high)
+    (least, most), size = actions.ends.T, len(actions)
+    scale = (least + most) / 2, np.where(most > least, (most - least) / 2, 1.0)
+    sent = np.zeros((copies, size))
+    return Gaussian(sent, log_std, log_std_gradient, np.ones(size), *scale, actions.low, actions.high)

@@ -17,10 +17,9 @@ def _step(task: Task, step: Step) -> Explanation:
     rule, numbers = "δ = r", term(step.learned_reward, 7)
     if step.next_value or not step.terminated:
         rule, numbers = f"{rule} + γ·V(s')", f"{numbers} + {term(step.discount, 7)}·{term(step.next_value, 7)}"
-    notes = [f"Kept for the update in {plural(int(step.steps_to_update), 'step')}."]
+    notes = [f"Kept as a sample for the update in {plural(int(step.steps_to_update), 'step')}."]
     if step["update"]:
-        sample = f"advantage {step.advantage:+.3g}, ratio {number(step.ratio)}, {_clipping(step)}"
-        notes.append(f"A sample of update {step['update']:,.0f}: {sample}")
+        notes.append(f"In update {step['update']:,.0f}, one had advantage {step.advantage:+.3g}, {_ratio(step)}")
     rule = f"{pi} {number(step.pi)}, V(s) {number(step.value, 4)}; {rule} − V(s)"
     return Explanation(story(task, step), rule, f"{numbers} − {term(step.value, 7)}", step.delta, notes=notes)
 
@@ -30,25 +29,22 @@ def _update(task: Task, row: Row) -> Explanation:
     pi = "density π(a|s)" if task.continuous else f"π({task.actions.label(int(step.sample_action))}|s)"
     advantage = term(step.advantage)
     notes = [
-        f"advantage A {step.advantage:+.3g} ({step.raw_advantage:+.3g} unscaled), "
-        f"ratio {number(step.ratio)}, {_clipping(step)}",
-        f"{pi} {number(policy.before)} → {number(policy.after)}, V(s) {number(value.before)} → {number(value.after)}; "
-        "s is from the rollout, not now",
+        f"advantage A {step.advantage:+.3g} (raw {step.raw_advantage:+.3g}), {_ratio(step)}",
+        f"{pi} {number(policy.before)} → {number(policy.after)}, V(s) {number(value.before)} → {number(value.after)}",
         f"{plural(int(step.epochs_run), 'epoch')}: KL {number(step.kl, 2)}, {step.clipped_share:.0%} clipped, "
         f"entropy {number(step.entropy)}, explained variance {step.explained_variance:.2f}",
     ]
     return Explanation(
         story(task, step),
-        f"Update {step['update']:,.0f}, one sample: raise min(ratio·A, clip(ratio)·A)",
+        f"Update {step['update']:,.0f}, a sample of the rollout: raise min(ratio·A, clip(ratio)·A)",
         f"min({term(step.ratio)}·{advantage}, {term(step.clipped_ratio)}·{advantage})",
         step.objective,
         notes=notes,
     )
 
 
-def _clipping(step: Step) -> str:
-    if step.ratio == step.clipped_ratio:
-        return "not clipped"
+def _ratio(step: Step) -> str:
+    verdict = "clipped, so no gradient"
     if step.objective == step.ratio * step.advantage:
-        return "not clipped, as it went the wrong way"
-    return f"clipped to {number(step.clipped_ratio)}, so no gradient"
+        verdict = "not clipped" if step.ratio == step.clipped_ratio else "wrong way, so not clipped"
+    return f"ratio {number(step.ratio)}: {verdict}"
