@@ -22,6 +22,7 @@ PAGES = [
     "own-code",
     "python",
     "dqn",
+    "ppo",
     "search",
     "experiments",
     "envs",

@@ -22,21 +22,24 @@ def findings(task: Task, recording: Recording, settings: PPOSettings, usual: PPO
     lately = slice(-max(4, len(kl) // 5), None)
     choices = _choices(task, float(entropy[lately].mean()))
 
-    if (largest := np.sort(kl)[-3:].mean()) > 0.15 and kl[lately].max() + (choices < 0.05) > 0.15:
+    if (largest := np.sort(kl)[-3:].mean()) > 0.15:
         evidence = f"KL reached {number(largest, 2)}, where 0.01 is usual, and {clipped.max():.0%} of ratios clipped."
-        yield Finding("Updates move the policy too far.", evidence, _calmer(settings, usual))
+        raised = [name for name in ("lr", "clip", "epochs") if getattr(settings, name) > getattr(usual, name)]
+        fix = " ".join(f"{name}={getattr(usual, name):g}" for name in raised) or "target_kl=0.02"
+        may_be_over = bool(kl[lately].mean() < 0.08 and (largest < 1 or not raised))
+        yield Finding("Updates move the policy too far.", evidence, f"new {fix}", if_stuck=may_be_over)
     elif kl.max() < 1e-5 and settings.lr < usual.lr:
         evidence = f"KL is {number(kl.max(), 2)} at the most, where 0.01 is usual."
         yield Finding("Updates hardly move the policy.", evidence, f"tune lr={usual.lr:g} lr_end={usual.lr_end:g}")
-    elif np.median(clipped[lately]) > 0.6 and settings.clip < usual.clip:
+    elif np.median(clipped[lately]) > 0.4 and settings.clip < usual.clip / 4:
         evidence = f"{clipped[lately].mean():.0%} of ratios are further than {settings.clip:g} from 1."
         yield Finding("Most samples are clipped, and teach nothing.", evidence, f"tune clip={usual.clip:g}")
-    elif choices < 0.05:
+
+    if choices < 0.05:
         fix = f"new entropy_bonus={max(0.01, 3 * settings.entropy_bonus):g}"
         fix = "new" if task.continuous and settings.std < usual.std else fix
         yield Finding("The policy has stopped exploring.", _entropy(task, choices), fix, if_stuck=True)
-
-    if choices > 0.9 and settings.entropy_bonus > max(0.05, 3 * usual.entropy_bonus):
+    elif choices > 0.9 and settings.entropy_bonus > max(0.05, 3 * usual.entropy_bonus):
         fix = f"tune entropy_bonus={usual.entropy_bonus:g}"
         yield Finding("The entropy bonus keeps the policy random.", _entropy(task, choices), fix)
 
@@ -58,8 +61,3 @@ def _entropy(task: Task, choices: float) -> str:
     if task.continuous:
         return f"The actions' standard deviation is {number(choices, 2)}, where their range is ±1."
     return f"Its entropy is {choices:.0%} of a random policy's."
-
-
-def _calmer(settings: PPOSettings, usual: PPOSettings) -> str:
-    raised = [name for name in ("lr", "clip", "epochs") if getattr(settings, name) > getattr(usual, name)]
-    return "new " + (" ".join(f"{name}={getattr(usual, name):g}" for name in raised) or "target_kl=0.02")
