@@ -1,7 +1,7 @@
 """PPO on Pendulum, CartPole and LunarLander, beside Stable-Baselines3. It takes five minutes.
 
 One row: `python -m benchmarks.ppo pendulum`, `cartpole`, `lunarlander` or `others`, with seeds if you like.
-Seeds under 100 were tuned on. Times are CPU seconds, and both sides use one core.
+Seeds under 100 were tuned on. The peer gets one thread.
 """
 
 import sys
@@ -10,6 +10,8 @@ import time
 import numpy as np
 
 from rlterm import Session
+from rlterm.agents.policy import Policy
+from rlterm.analysis.evaluate import play
 
 PENDULUM_STEPS = 300_000
 PENDULUM = {"copies": 4, "rollout": 1024, "batch": 256, "epochs": 2, "hidden": "64,64", "budget": PENDULUM_STEPS}
@@ -18,10 +20,15 @@ ZOO_LANDER = {"n_steps": 1024, "batch_size": 64, "n_epochs": 4, "gamma": 0.999, 
 ZOO_LANDER_STEPS, ZOO_LANDER_TIMED = 1_000_000, 8 * 16 * 1024
 
 
-def cpu_seconds(work, *args):
-    start = time.process_time()
+def timed(work, *args):
+    """Seconds on the clock, and of CPU."""
+    start = time.perf_counter(), time.process_time()
     work(*args)
-    return time.process_time() - start
+    return np.subtract((time.perf_counter(), time.process_time()), start)
+
+
+def told(seconds):
+    return f"{seconds[0]:.3g} s ({seconds[1]:.3g} of CPU)"
 
 
 def peer(env, copies, seed, **settings):
@@ -34,29 +41,29 @@ def peer(env, copies, seed, **settings):
 
 
 def trained(env, seed, env_args=None, **settings):
-    """A session, and the seconds that it took to make and train, compiling aside."""
+    """A session, and the seconds that it took to train, compiling aside."""
     Session(env, "ppo", 0, env_args, **settings).step()
-    made = []
-    seconds = cpu_seconds(lambda: made.append(Session(env, "ppo", seed, env_args, **settings)) or made[0].train())
-    return made[0], seconds
+    session = Session(env, "ppo", seed, env_args, **settings)
+    return session, timed(session.train)
 
 
 def pendulum(seeds=range(100, 110)):
     """The peer gets rlterm's discount and its falling learning rate, and plays the same 100 episodes."""
-    from rlterm.agents.policy import Policy
-    from rlterm.analysis.evaluate import play
-
-    runs = [trained("pendulum", seed, **PENDULUM) for seed in seeds]
-    session, seconds = runs[0][0], np.median([seconds for _, seconds in runs])
-    returns = [each.evaluate(100, seed=100).mean for each, _ in runs]
-    print(f"pendulum: {seconds:.3f} s, return {np.mean(returns):.0f} ({min(returns):.0f} to {max(returns):.0f})")
-
+    session = Session("pendulum", "ppo", **PENDULUM)
     rate = {"learning_rate": lambda left: session.settings.lr * max(left, 0), "gamma": session.settings.gamma}
     model, policy = peer("Pendulum-v1", 4, seeds[0], **PEER_PENDULUM, **rate), Policy(session.task)
-    peer_seconds = cpu_seconds(model.learn, PENDULUM_STEPS)
+    peer_seconds = timed(model.learn, PENDULUM_STEPS)
     policy.decide = lambda observation: model.predict(observation, deterministic=True)[0]
     peer_return = play(session.task, policy, 100, 100, lambda _: None).mean()
-    print(f"  SB3: {peer_seconds:.1f} s, return {peer_return:.0f}; rlterm is {peer_seconds / seconds:.0f}x as fast")
+    print(f"pendulum: SB3 takes {told(peer_seconds)}, and scores {peer_return:.0f}")
+    for threads in 1, 2:
+        sessions, seconds = zip(
+            *(trained("pendulum", seed, threads=threads, **PENDULUM) for seed in seeds), strict=True
+        )
+        clock, cpu = peer_seconds / (median := np.median(seconds, axis=0))
+        print(f"  threads={threads}: {median[0]:.3f} s, {clock:.0f}x as fast ({cpu:.0f}x by CPU)", flush=True)
+    returns = [each.evaluate(100, seed=100).mean for each in sessions]
+    print(f"  it scores {np.mean(returns):.0f}, from {min(returns):.0f} to {max(returns):.0f} by seed")
 
 
 def scores(env, seeds, env_args=None):
@@ -64,7 +71,7 @@ def scores(env, seeds, env_args=None):
         session, seconds = trained(env, seed, env_args)
         result = session.evaluate(100)
         mean, spread = result.mean if result.exact is None else result.exact, np.std(result.returns)
-        print(f"  seed {seed}: {mean:.4g}, less its deviation {mean - spread:.4g}, in {seconds:.2f} s", flush=True)
+        print(f"  seed {seed}: {mean:.4g}, less its deviation {mean - spread:.4g}, in {told(seconds)}", flush=True)
 
 
 def cartpole(seeds=range(100, 110)):
@@ -74,9 +81,9 @@ def cartpole(seeds=range(100, 110)):
 
 def lunarlander(seeds=range(100, 105)):
     model = peer("LunarLander-v3", 16, seeds[0], **ZOO_LANDER)
-    seconds = cpu_seconds(model.learn, ZOO_LANDER_TIMED) * ZOO_LANDER_STEPS / ZOO_LANDER_TIMED
-    print(f"lunarlander: RL Zoo's recipe takes {seconds:.0f} s, scaled up from its first {ZOO_LANDER_TIMED:,} steps")
-    print(f"  so 200 is due in {seconds / 5:.1f} s", flush=True)
+    seconds = timed(model.learn, ZOO_LANDER_TIMED) * ZOO_LANDER_STEPS / ZOO_LANDER_TIMED
+    print(f"lunarlander: RL Zoo's recipe takes {told(seconds)}, scaled up from its first {ZOO_LANDER_TIMED:,} steps")
+    print(f"  so 200 is due in {told(seconds / 5)}", flush=True)
     scores("lunarlander", seeds)
 
 

@@ -23,13 +23,11 @@ def bars(agent: Agent, values: Array | None, marked: Any = None) -> Figure:
     """An action with no finite value is one that the agent never takes there."""
     if values is None:
         return Bars([], [], title="action values")
-    if isinstance(actions := agent.task.actions, ContinuousActions):  # one bar for each number of the action
-        return Bars(list(actions), values, bounds=actions.ends.ravel().tolist(), title=agent.parts().action_title)
-    shown = np.flatnonzero(np.isfinite(values)).tolist() or list(range(len(values)))
-    place = shown.index(marked) if marked in shown else int(np.argmax(values[shown]))
     actions, title = agent.task.actions, agent.parts().action_title
     if isinstance(actions, ContinuousActions):  # the values are one action's numbers
-        return Bars(actions, values, bounds=[*actions.low, *actions.high], title=title)
+        return Bars(actions, values, bounds=actions.ends.ravel().tolist(), title=title)
+    shown = np.flatnonzero(np.isfinite(values)).tolist() or list(range(len(values)))
+    place = shown.index(marked) if marked in shown else int(np.argmax(values[shown]))
     return Bars([actions[a] for a in shown], values[shown], place, title=title)
 
 
