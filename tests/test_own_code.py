@@ -408,3 +408,77 @@ def test_an_observation_reaches_the_agent_as_the_env_gave_it(space):
     encoded = task.encode(given)
     rebuilt = state_maker(task, RAW)(encoded[0] if task.states else encoded)
     assert space.contains(rebuilt) and (spaces.flatten(space, rebuilt) == spaces.flatten(space, given)).all()
+
+
+class Walker:
+    """On the cliff it never walks into an edge, so those entries stay at 0, above all that it has learned."""
+
+    def __init__(self, epsilon=0.2):
+        self.q, self.epsilon, self.rng = {}, epsilon, np.random.default_rng(0)
+
+    def options(self, s):
+        return np.flatnonzero([s > 11, s % 12 < 11, s < 36, s % 12 > 0]).tolist()
+
+    def value(self, s, a):
+        return self.q.get((s, a), 0.0)
+
+    def act(self, state):
+        if self.rng.random() < self.epsilon:
+            return self.options(state)[self.rng.integers(len(self.options(state)))]
+        return max(self.options(state), key=lambda a: self.value(state, a))
+
+    def learn(self, state, action, reward, next_state, terminated):
+        ahead = 0 if terminated else max(self.value(next_state, a) for a in self.options(next_state))
+        self.q[state, action] = reward + ahead
+
+
+class Pessimist(Walker):
+    """It has no mask, but takes a missing entry to be poor."""
+
+    def options(self, s):
+        return [0, 1, 2, 3]
+
+    def value(self, s, a):
+        return self.q.get((s, a), -14.0)
+
+
+@pytest.mark.parametrize(("cls", "epsilon"), [(Walker, 0.2), (Pessimist, 0.0)])
+def test_an_agent_that_avoids_its_tables_best_is_scored_on_its_own_choices(cls, epsilon):
+    session = Session("cliffwalking", cls, epsilon=epsilon)
+    session.train(steps=8000)
+    scored = session.evaluate(1).mean
+    assert not session.doctor()
+    session.tune(epsilon=0)
+    session.train(episodes=2)
+    assert scored == session.returns[-1] > -20
+
+
+def test_a_table_of_costs_is_no_fault():
+    name = example("my_agent.py", (".max()", ".min()"), ("(reward +", "(-reward +"))
+    session = Session("cliffwalking", name)
+    session.train(steps=30_000)
+    assert session.evaluate(1).mean == -13 and not session.doctor() and session.v[36] == session.q[36].min() > 0
+
+
+def test_tune_outlasts_a_scheduler_and_refuses_what_would_be_overwritten():
+    import torch
+
+    class Scheduled:
+        def __init__(self, lr=0.001, epsilon=1.0):
+            self.net, self.epsilon, self.t = torch.nn.Linear(4, 2), epsilon, 0
+            self.optimizer = torch.optim.SGD(self.net.parameters(), lr)
+            self.scheduler = torch.optim.lr_scheduler.ExponentialLR(self.optimizer, 1.0)
+
+        def act(self, state):
+            self.epsilon = 1 / (1 + self.t)
+            return int(self.epsilon > 0.5)
+
+        def learn(self, state, action, reward, next_state, terminated):
+            self.t += 1
+
+    session = Session("cartpole", Scheduled)
+    session.tune(lr=0.05)
+    own = session.agent.own
+    assert own.scheduler.base_lrs == [0.05] and own.optimizer.param_groups[0]["lr"] == 0.05
+    with pytest.raises(Error, match="anew in act"):
+        session.tune(epsilon=0.9)

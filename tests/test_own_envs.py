@@ -473,3 +473,14 @@ def test_a_missing_package_is_named(monkeypatch):
     monkeypatch.setitem(sys.modules, "Box2D", None)
     with pytest.raises(Error, match=r"pip install 'rlterm\[box2d\]'"):
         make_task("lunarlander", {})
+
+
+@pytest.mark.parametrize("algo", ["semi-gradient-td", "ppo"])
+def test_greedy_play_normalises_as_training_did(algo):
+    session = Session(lambda: gym.wrappers.NormalizeObservation(gym.make("CartPole-v1")), algo)
+    session.train(steps=2000)
+    trained = session.agent.parts().world.env.obs_rms
+    played = session.env.get_wrapper_attr("obs_rms")
+    assert played is not trained and played.count == trained.count > 20 and np.array_equal(played.var, trained.var)
+    assert any("in training" in notice for notice in session.notices) and "best" not in session.evaluate(1).policy
+    assert not make_task(lambda: gym.wrappers.RescaleObservation(gym.make("MountainCar-v0"), 0, 1), {}).keeps_statistics

@@ -1,11 +1,13 @@
 """The planners and exact evaluation, against known answers."""
 
+import random
+
 import numpy as np
 import pytest
 from hypothesis import given, settings
 from hypothesis import strategies as st
 
-from rlterm import Session
+from rlterm import Error, Session
 from tests.support import assert_same
 
 planners = pytest.mark.parametrize("algo", ["value-iteration", "policy-iteration"])
@@ -96,3 +98,29 @@ def test_both_planners_solve_the_bellman_equation(size, seed, holes, slippery, g
     ]
     assert v == pytest.approx(backed_up, abs=1e-8)
     assert v == pytest.approx(second.v, abs=1e-4)
+
+
+def test_an_endless_return_has_the_sign_of_the_average_reward():
+    """The random policy on the book's gridworld spends more time at the edges than on the jumps."""
+    assert solved("gridworld", "policy-evaluation").evaluate(1).exact_unlimited == -np.inf
+    assert solved("gridworld").evaluate(1).exact_unlimited == np.inf
+
+
+@pytest.mark.parametrize(("policy", "words"), [(lambda s: random.randrange(4), "chance"), (lambda s: None, "state 1")])
+def test_a_policy_function_must_give_one_answer(policy, words):
+    with pytest.raises(Error, match=words):
+        Session("small-gridworld", "policy-evaluation", policy=policy)
+
+
+def test_the_doctor_sees_values_that_cannot_settle():
+    session = Session("small-gridworld", "policy-evaluation", policy=lambda s: 2)
+    session.train()
+    (finding,) = session.doctor()
+    assert "do not settle" in finding.problem
+    assert solved("small-gridworld", "policy-evaluation", policy=lambda s: 2, gamma=0.99).doctor().doing_well
+
+
+def test_zeros_for_the_floor_are_refused():
+    with pytest.raises(Error, match="for the floor"):
+        Session("gridworld", "value-iteration", env_args={"desc": ["S 0 0", "0 0 1"]})
+    assert solved("gridworld", env_args={"desc": ["S . 0", ". . 1"]}).v[0] > 0

@@ -20,7 +20,7 @@ from rlterm.envs.registry import SHORT_NAMES
 from rlterm.link.keys import line_for
 from rlterm.session.setup import prepare
 from rlterm.store import places
-from rlterm.views import Room
+from rlterm.views import Room, draw
 from rlterm.views.canvas import TONES, length
 
 FIRM_LAKE = "new frozenlake q-learning env.is_slippery=false"
@@ -159,10 +159,25 @@ def test_an_edited_map_keeps_the_values_and_they_flow_again(app):
     new = app.viewer.session
     assert new.task.map.tiles[3, 8] == "#" and new.task.map.tiles[5, 0] == "G" and new.v[18] == v[18]
     assert app.run("flow 500; wait").viewer.session.v[18] == pytest.approx(0.95**2)
-    assert sorted(places.saved()) == ["m", "m-edited-2"] and np.array_equal(Session.open("m").v, v)
+    assert sorted(places.saved()) == ["m", "m-edited-1"] and np.array_equal(Session.open("m").v, v)
     with pytest.raises(Error, match="no S"):
         app.run("edit wall 18")
     assert app.viewer.session is new
+
+
+def test_a_map_that_is_only_edited_is_kept(app):
+    app.run("new maze q-learning name=m; edit wall 4; edit wall 22; new frozenlake sarsa name=next")
+    assert sorted(places.saved()) == ["m", "m-edited-1", "next"]
+    assert Session.open("m-edited-1").task.map.tiles.flat[[4, 22]].tolist() == ["#", "#"]
+
+
+def test_truth_is_shown_along_a_line_and_no_value_looks_like_a_wall():
+    assert "true vπ" in str(Session("random-walk", "td-prediction").show("truth"))
+    windy = Session("windy", "value-iteration")
+    windy.train()
+    for width in (64, 70, 84, 120):
+        drawn = "".join(text for line in draw(windy.show("truth").figure(), Room(width, 12)) for text, _ in line)
+        assert "#" not in drawn and ("-15" in drawn or width < 84)
 
 
 def test_compare_is_a_screen_with_both_policies(app):
@@ -211,3 +226,23 @@ def test_the_picker_offers_exactly_the_runs_that_can_start():
         ("mcar dqn", "mountaincar dqn"),
     ):
         assert matching(choices.choices(True), typed)[0].line == f"new {line}"
+
+
+@pytest.mark.parametrize(
+    ("line", "hint"),
+    [
+        ("new cliff sarsa", "cliffwalking"),
+        ("new sarsa taxi", "new taxi sarsa"),
+        ("new maze sarsa-lambda lambda=0.9", "mean trace"),
+        ("tune γ=0.9", "mean gamma"),
+        ("break delta > 1", "mean td_error"),
+        ("undo", "mean back"),
+    ],
+)
+def test_the_books_words_lead_to_rlterms(app, line, hint):
+    with pytest.raises(Error, match=hint):
+        app.run("new frozenlake q-learning").run(line)
+
+
+def test_a_breakpoint_may_quote_an_action(app):
+    assert app.run('new frozenlake q-learning; break action == "up"; train; wait').viewer.session.why().action == 3

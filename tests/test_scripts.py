@@ -5,6 +5,7 @@ import random
 import runpy
 import signal
 import sys
+import textwrap
 import threading
 from pathlib import Path
 
@@ -466,3 +467,39 @@ def test_a_script_waits_in_its_host_trains_on_detached_and_has_its_variables_at_
     eventually(lambda: rlterm_json("ls")[0]["status"] == "saved")
     told = repl("show output\nprint(len(session.returns))\nstep", "mine", status=1)
     assert "result 1" in told and "300" in told and "cannot resume" in told
+
+
+CLIFF = """
+import gymnasium as gym, numpy as np
+env, rng, Q = gym.make("CliffWalking-v1", max_episode_steps=100), np.random.default_rng(0), np.zeros((48, 4))
+def options(s):
+    return np.flatnonzero([s > 11, s % 12 < 11, s < 36, s % 12 > 0]) if MASKS else np.arange(4)
+def best(s):
+    return options(s)[(SIGN * Q[s, options(s)]).argmax()]
+for episode in range(250):
+    s, done = env.reset()[0], False
+    while not done:
+        a = rng.choice(options(s)) if rng.random() < 0.1 else best(s)
+        after, reward, end, cut, _ = env.step(a)
+        Q[s, a] = SIGN * reward + (0 if end else Q[after, best(after)])
+        s, done = after, end or cut
+"""
+
+
+@pytest.mark.parametrize(
+    ("masks", "sign", "label"), [(False, 1, "greedy"), (True, 1, "has updated"), (False, -1, "lowest")]
+)
+def test_a_table_is_played_as_the_script_reads_it(masks, sign, label):
+    Path("cliff.py").write_text(f"MASKS, SIGN = {masks}, {sign}{CLIFF}")
+    script = Script("cliff.py")
+    script.train()
+    scores = script.evaluate(1)
+    assert scores.mean == -13 and label in scores.policy
+
+
+def test_a_table_that_learned_under_another_name_is_not_frozen():
+    body = textwrap.indent(CLIFF, "    ")
+    Path("twice.py").write_text(f"MASKS, SIGN = False, 1\ndef run():{body}    return Q\nQ1 = run()\nQ2 = run()\n")
+    script = Script("twice.py")
+    script.train()
+    assert not script.doctor()

@@ -20,6 +20,7 @@ from rlterm.core.figures import Figure
 from rlterm.core.random import derive, generator
 from rlterm.core.tape import BY_USER, Tape
 from rlterm.envs.gym_world import GymWorld
+from rlterm.envs.statistics import adopt_statistics
 from rlterm.envs.task import Task
 from rlterm.envs.worlds import World
 
@@ -121,6 +122,8 @@ class Interacting(Agent):
         with contextlib.suppress(UserCodeError):
             world, start = self._trial_world
             world.restore(start)
+            if self.task.keeps_statistics and isinstance(world, GymWorld) and isinstance(self.world, GymWorld):
+                adopt_statistics(world.env, self.world.env)
             with world.running() as running:
                 return play(steps, running, actor)
         return None

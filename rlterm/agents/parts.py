@@ -23,10 +23,13 @@ class Tables:
     pi: Array | None = None  # [state, action] holds its chance, if the agent learns those
     predicted: Array | None = None  # likewise, for the policy whose values are estimated; else the best one's are
     gamma: float | None = None  # if no setting holds the discount
+    costs: bool = False  # whether the least of `q` is the best
 
     @cached_property
     def v(self) -> Array | None:
-        return read_only(self.q.max(axis=1)) if self.own_v is None and self.q is not None else self.own_v
+        if self.own_v is not None or self.q is None:
+            return self.own_v
+        return read_only(self.q.min(axis=1) if self.costs else self.q.max(axis=1))
 
 
 @dataclass(frozen=True)

@@ -16,6 +16,7 @@ from rlterm.envs import exact
 from rlterm.envs.task import Task
 from rlterm.envs.truth import live_states
 
+_QUESTIONS = 2000  # that a policy is asked in all, to see whether it draws at random
 _MOST_TABULATED = 100_000
 
 
@@ -89,10 +90,17 @@ def tabulated(task: Task, function: Callable[[Any], Any]) -> str:
     """A `policy` setting, from a function of the observation that returns an action, or each action's chance."""
     if not 0 < task.states <= _MOST_TABULATED:
         raise Error(f"a policy given as a function needs discrete states, and at most {_MOST_TABULATED:,} of them.")
-    entries = [task.actions[0]] * task.states
+    entries, repeats = [task.actions[0]] * task.states, max(2, _QUESTIONS // task.states)
     with blamed("the policy"):
         for s in live_states(task).tolist():
-            answer = function(task.decode(s))
+            answer, *again = (function(task.decode(s)) for _ in range(repeats))
+            if answer is None:
+                raise Error(f"the policy gave no action for state {task.describe(s)}.")
+            if any(repr(each) != repr(answer) for each in again):
+                raise Error(
+                    f"the policy gave different answers for state {task.describe(s)}. "
+                    "Return each action's chance, as a list, and rlterm draws by those."
+                )
             if isinstance(answer, dict):
                 by_number = {task.actions.parse(action): chance for action, chance in answer.items()}
                 answer = [by_number.get(a, 0) for a in range(len(task.actions))]

@@ -131,7 +131,7 @@ def one_action(run: RunFacts) -> Iterator[Finding]:
     counts = np.bincount(greedy)
     if counts.max() >= 0.995 * len(greedy) and run.shortfall:
         name = run.task.actions[int(counts.argmax())]
-        evidence = f"{counts.max():,} of the last {len(greedy):,} greedy choices were {name}."
+        evidence = f"{counts.max():,} of the last {len(greedy):,} greedy choices were the action {name!r}."
         fix = _bolder(run, 0.5)
         if (rule := run.roles.get("policy")) and run.settings[rule] != run.usual[rule]:
             fix = f"{run.new} {rule}={run.usual[rule]}"
@@ -147,6 +147,7 @@ def impossible_values(run: RunFacts) -> Iterator[Finding]:
     once = model is not None and not (model.reward[model.successor < task.states] > 0).any()
     low, high = min(rewards[0], 0) * horizon, max(rewards[1], 0) * (1 if once else horizon)
     tables, updates = run.parts.tables and run.parts.tables(), run.agent.recording.updates()
+    low, high = (-high, -low) if tables and tables.costs else (low, high)
     table = None if not tables else tables.q if tables.own_v is None else tables.own_v
     table = None if table is None or run.parts.others or run.parts.network else table[table != -np.inf]
     estimates = updates["before"][updates["table"] == 0]
@@ -175,6 +176,14 @@ def diverged(run: RunFacts) -> Iterator[Finding]:
         yield Finding("Learning has stopped.", f"{reason[0].upper()}{reason[1:]}.", _gentler(run))
 
 
+def never_settles(run: RunFacts) -> Iterator[Finding]:
+    if run.parts.settles and run.gamma == 1 and run.progress >= 1 and not run.agent.halted():
+        evidence = (
+            "They still move after the whole budget. With gamma 1, a policy that can go on for ever has no value."
+        )
+        yield Finding("The values do not settle.", evidence, f"{run.new} gamma=0.99")
+
+
 def _gentler(run: RunFacts) -> str:
     if name := run.roles.get("behaviour"):  # off-policy, it can diverge at any step size
         return f"{run.new} {name}=policy"
@@ -187,6 +196,7 @@ CHECKS: tuple[Callable[[RunFacts], Iterator[Finding]], ...] = (
     discount_too_short,
     one_frame,
     diverged,
+    never_settles,
     impossible_values,
     dead_units,
     no_reward,

@@ -37,7 +37,7 @@ class RunFacts:
     @property
     def is_early(self) -> bool:
         if self.parts.settles:
-            return not self.agent.halted()
+            return not self.agent.halted() and self.progress < 1
         name = self.roles.get("exploration")
         exploring = name is not None and self.agent.steps < schedule(self.agent.settings, name).span
         return bool(self.progress < EARLY or (exploring and self.progress < 0.5))

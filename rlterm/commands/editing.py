@@ -45,7 +45,7 @@ def edit(viewer: Viewer, cell: str, state: int | None = None) -> Shown:
     workspace, old = viewer.workspace, viewer.session
     task: Any = old.task_now
     if not can_edit(viewer):
-        raise Error("only the map of a gridworld or a lake can be edited, in a run begun with `new`.")
+        raise Error(f"{old.task.title} has no map to edit. Lakes have, and gridworlds such as `maze` and `windy`.")
     if workspace.shared():
         raise Error("another terminal is looking at this session. `fork` it, and edit the copy.")
     shape = task.grid(0).shape
@@ -54,8 +54,7 @@ def edit(viewer: Viewer, cell: str, state: int | None = None) -> Shown:
     new = Session(old.task.name, old.algo, old.seed, task.edited(place, text).args, **old.settings.values())
     kept = "with the values so far" if _carry_over(old, new) else "afresh, since this agent's values cannot be copied"
     workspace.pause()
-    workspace.take(new, *workspace.reserve(None, f"{workspace.path.stem.partition('-edited')[0]}-edited"))
-    workspace.treat_as_copy()  # so that a string of edits leaves one session, and not one for each
+    workspace.take_draft(new, f"{workspace.path.stem.partition('-edited')[0]}-edited")
     viewer.task = new.task
     return message(f"Now in {workspace.path.stem}, {kept}. `flow` (f) trains slowly enough to watch.")
 

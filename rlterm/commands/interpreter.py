@@ -70,6 +70,7 @@ class Interpreter:
         finally:
             if new := self.variables.keys() - shadowed - {"_"}:
                 self._explain_shadowing(new & self.live_names)
+                self._explain_settings(new - self.live_names)
             self.scope.viewer = outer
 
     def _call(self, name: str, /, *args: Any, **kwargs: Any) -> Any:
@@ -159,6 +160,12 @@ class Interpreter:
                 edit = f" `{name}[:] = ...` edits the agent's." if name in ("q", "v") else ""
                 told = f"{name} is now your own variable; the run is unchanged. `del {name}` undoes that."
                 viewer.say(message(told + edit, "accent"))
+
+    def _explain_settings(self, names: set[str]) -> None:
+        viewer = self.scope.viewer
+        if viewer.workspace.current and viewer.kind != "script":
+            for name in sorted(names & viewer.session.settings.declarations().keys()):
+                viewer.say(message(f"{name} is your own variable. `tune {name}=...` changes the run's.", "accent"))
 
 
 def _exit(code: object = None) -> None:

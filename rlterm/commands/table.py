@@ -47,7 +47,9 @@ class Command:
     def arguments(self, text: str, variables: Mapping[str, Any]) -> tuple[list[Any], dict[str, Any]]:
         """Words become values, except for parameters typed as text. A number may be a variable's name."""
         if self.usage.startswith("[CONDITION"):
-            return [text.partition("#")[0].strip().removeprefix('("').removesuffix('")').strip("\"'")], {}
+            condition = text.partition("#")[0].strip()
+            quoted = re.fullmatch(r"""\(?(["'])(.*)\1\)?""", condition)
+            return [quoted[2] if quoted else condition], {}
         if self.usage == "EXPRESSION":
             return [text.strip()], {}
         if self.usage.endswith("[ARGS...]"):

@@ -27,6 +27,7 @@ class Workspace:
         self._saved_revision, self._saved_at = 0, 0.0
         self._saved_stamp: object = None
         self._as_copied: tuple[int, ...] | None = None
+        self._as_drafted: tuple[int, ...] | None = None
 
     @property
     def session(self) -> Session:
@@ -87,6 +88,19 @@ class Workspace:
         self.current, self.path, self._lock = session, path, held
         self._note_saved()
         self.opened()
+
+    def take_draft(self, session: Session, stem: str) -> None:
+        """Save a run under a new name, or over the draft before it if that has been neither changed nor saved since."""
+        if self._as_drafted == self._version_on_disk():
+            session.save(self.path, overwrite=True)
+            self.closing()
+            self.session.close()
+            self.current = session
+            self._note_saved()
+            self.opened()
+        else:
+            self.take(session, *self.reserve(None, stem))
+        self._as_drafted = self._version_on_disk()
 
     def treat_as_copy(self) -> None:
         self._as_copied = self._version_on_disk()

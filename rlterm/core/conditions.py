@@ -44,6 +44,8 @@ def _instructions(node: ast.expr, columns: Mapping[str, int], constants: Mapping
         match node:
             case ast.Constant(value=int() | float() as value):
                 yield NUMBER, float(value)
+            case ast.Constant(value=str(action)):
+                yield NUMBER, constants[find(action, constants, "action")]
             case ast.Name(id="done") if "done" not in constants:
                 yield from walk(ast.parse("terminated or truncated", mode="eval").body)
             case ast.Name() | ast.Subscript():

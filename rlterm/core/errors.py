@@ -2,6 +2,11 @@
 
 from collections.abc import Iterable
 
+# What people type from the book or from other tools, and what it may be called here.
+_SYNONYMS = {"α": "alpha", "γ": "gamma", "ε": "epsilon", "λ": "trace", "lambda": "trace gae-lambda", "n": "n-step"}
+_SYNONYMS |= {"discount": "gamma", "learning-rate": "lr alpha", "lr": "alpha", "δ": "td-error", "delta": "td-error"}
+_SYNONYMS |= {"s": "state", "a": "action", "r": "reward", "undo": "back", "sessions": "ls"}
+
 
 class Error(Exception):
     """A mistake whose message names the cause, and needs no traceback."""
@@ -43,7 +48,9 @@ def nearest(name: str, names: Iterable[str]) -> str:
     import difflib
 
     known = {spelling(each): each for each in names}
-    near = difflib.get_close_matches(spelling(name)[:80], known, n=1)
+    near = [each for each in _SYNONYMS.get(spelling(name), "").split() if each in known]
+    near += difflib.get_close_matches(spelling(name)[:80], known, n=1)
+    near += sorted((each for each in known if len(name) > 3 and each.startswith(spelling(name))), key=len)
     return known[near[0]] if near else ""
 
 

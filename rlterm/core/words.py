@@ -68,7 +68,7 @@ def compact(value: float, width: int) -> str:
             if len(text) <= width and float(text) != 0:
                 return text
     text = re.sub(r"e\+?(-?)0*", r"e\1", f"{value:.0e}")
-    return text if len(text) <= width else "~0" if abs(value) < 1 else "#"
+    return text if len(text) <= width else "~0" if abs(value) < 1 else "…"
 
 
 def brief(count: float, digits: int = 3) -> str:

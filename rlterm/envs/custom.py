@@ -25,6 +25,7 @@ from rlterm.envs.inspection import layers, require_gymnasium_api
 from rlterm.envs.model import Model, model_from_table
 from rlterm.envs.model_check import ModelCheck, only_samples_table, start_chances
 from rlterm.envs.observations import READINGS, Observations, States, Vectors, observations_of
+from rlterm.envs.statistics import adopt_statistics, keeps_statistics
 from rlterm.envs.task import Task
 
 _LIMIT_NAMES = ("max_steps", "max_episode_steps", "_max_episode_steps", "max_episode_length", "horizon")
@@ -38,6 +39,7 @@ class CustomTask(Task):
     constants = ()
     known: Task | None = None  # the task of the Gymnasium class that the env inherits from
     _discrete: "CustomTask | None" = None  # the task that this one is `as_vector` of
+    _trained: Env | None = None  # the run's copy, if its wrappers keep statistics
     _model_notice = ""
 
     def __init__(self, name: str, spec: EnvSpec, args: dict[str, Any]) -> None:
@@ -75,7 +77,25 @@ class CustomTask(Task):
     # The Gymnasium env
 
     def make(self, **overrides: Any) -> Env:
-        return self._factory.spare(**{"max_episode_steps": self.limit, **overrides})
+        env = self._factory.spare(**{"max_episode_steps": self.limit, **overrides})
+        if self._trained is not None:
+            adopt_statistics(env, self._trained)
+        return env
+
+    @cached_property
+    def keeps_statistics(self) -> bool:  # type: ignore[override]
+        if self.states or not any(isinstance(each, gym.ObservationWrapper) for each in layers(self.env)):
+            return False
+        with self.make() as env:
+            return keeps_statistics(env)
+
+    def current(self, world: Any) -> Task:
+        if not (isinstance(world, GymWorld) and self.keeps_statistics):
+            return self
+        task = copy.copy(self)
+        task._trained = world.env
+        vars(task).pop("env", None)
+        return task
 
     def gym_world(self, seed: int, saving: Saving) -> GymWorld:
         make = partial(self._factory.make, max_episode_steps=self.limit)
@@ -217,6 +237,11 @@ class CustomTask(Task):
             notices.append(
                 f"{self.title} declares no time limit, so an episode is cut after {self.limit:,} steps. "
                 "env.max_episode_steps changes that."
+            )
+        if self.keeps_statistics:
+            notices.append(
+                f"A wrapper of {self.title} changes as it sees observations. Greedy play starts from what it has seen "
+                "in training, and a network plays its latest weights."
             )
         vectors = self.observations
         if isinstance(vectors, Vectors) and self.original is self:

@@ -10,6 +10,7 @@ from rlterm.envs.model import Model
 MAX_BACKUPS = 10**9
 _FEWEST_SWEEPS, _MAX_SWEEPS = 500, 200_000
 _TOLERANCE = 1e-12
+_SETTLING_STEPS = 5000
 _BEST = np.zeros((0, 0))
 
 
@@ -109,8 +110,12 @@ def return_unlimited(model: Model, policy: Array) -> float:
     origin, target = moves.nonzero()
     passing = np.isin(group, group[origin[group[origin] != group[target]]])
     reached = within_reach(moves, model.starts)
-    if (forever := reward[reached & ~passing]).any():
-        return float(np.copysign(np.inf, forever.sum()))
+    if reward[reached & ~passing].any():
+        # Lazy steps settle even where the chain is periodic. What they earn in the end is the average reward.
+        gain = reward * ~passing
+        for _ in range(min(_SETTLING_STEPS, 10**8 // moves.nnz)):
+            gain = (gain + moves @ gain) / 2
+        return float(np.copysign(np.inf, model.at_start(gain) or reward[reached & ~passing].sum()))
     v, solved = np.zeros(end + 1), np.flatnonzero(reached & passing)
     if len(solved):
         v[solved] = spsolve((sparse.eye_array(len(solved)) - moves[solved][:, solved]).tocsc(), reward[solved])

@@ -39,6 +39,7 @@ class Task:
     own_arguments: tuple[str, ...] = ()  # that this class takes, beside those of the Gymnasium env
     axis = ""  # what the state's number measures, if states lie along a line
     why_no_model = "it gives none"  # completes "the model of this env cannot be used: ..."
+    keeps_statistics = False  # whether a wrapper learns from the observations
     saving = Saving()  # how a world of the real env is restored
     constants: tuple[str, ...] = ("P", "dynamics")  # attributes of the real env that need no saving
 

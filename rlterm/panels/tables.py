@@ -84,6 +84,8 @@ class TableDisplay(Display):
             return self._along(self._discounted("V(s)"), {"V": tables.v, "true value": self._true_values()})
         if tables.predicted is not None and tables.predicted.max(axis=1).min() == 1:
             arrows = tables.predicted.argmax(axis=1)
+        if tables.costs and tables.q is not None:
+            arrows = tables.q.argmin(axis=1)
         if tables.q is None or arrows is not None or tables.predicted is not None:
             return self._laid_out(self._discounted("V(s)"), tables.v, policy=arrows)
         return self._laid_out(self._discounted("Q(s,a)"), tables.q, counts=tables.visits)
@@ -128,8 +130,10 @@ class TableDisplay(Display):
         if true is None or self.tables.v is None:
             return Sheet([], [["The model is too large to solve here, or its values do not settle."]], title="truth")
         names = "V(s)", "true v*(s)" if predicted is None else "true vπ(s)"
-        if self.task.axis or self.task.states == 1:
+        if self.task.states == 1:
             return self.values()
+        if self.task.axis:
+            return self._along(self._discounted("truth"), dict(zip(names, (self.tables.v, true), strict=True)))
         if self.task.grid(self.tables.here) is None:
             return self._listed(self._discounted("truth"), np.column_stack([self.tables.v, true[:-1]]), None, names)
         sides = [self._laid_out(name, table) for name, table in zip(names, (self.tables.v, true[:-1]), strict=True)]

@@ -17,8 +17,9 @@ class Diagnosis(Shown, list[Finding]):
     def __init__(self, session: Run) -> None:
         facts = RunFacts(session.agent, _command_for(session))
         super().__init__(findings(facts))
-        self.too_early = facts.is_early and not self
-        self.doing_well, self._standing = (False, "") if self or self.too_early else standing(facts)
+        is_known = facts.model is not None and not facts.parts.settles  # so that even a young run can be judged
+        self.doing_well, self._standing = (False, "") if self or (facts.is_early and not is_known) else standing(facts)
+        self.too_early = facts.is_early and not (self or self.doing_well)
         self._so_far = f"{plural(session.steps, session.unit)} of a budget of {session.settings.budget:,}"
 
     def figure(self) -> Figure:

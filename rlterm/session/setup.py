@@ -24,6 +24,8 @@ def prepare(
 ) -> tuple[str, type[Agent], Task, Settings]:
     if not isinstance(env_args, Mapping):
         raise Error("give env_args as a dict.")
+    if isinstance(env, str) and spelling(env) in catalog.ALGORITHMS:
+        raise Error(f"{env} is an algorithm. The environment comes first, as in `new {algo} {env}`.")
     task = make_task(env, env_args)
     name, cls = catalog.algorithm(algo, on_atari=hasattr(task, "emulation"))
     try:

@@ -165,6 +165,9 @@ def _field_tile(field: Field, room: Room) -> Cell | None:
     size = _largest(_FIELD_TILES, field.values.shape, room.width - left, room.height - top)
     has_actions = field.values.ndim == 3 or field.policy is not None
     least = 1 + max(map(len, field.glyphs), default=1) if has_actions else 3
+    if size and size[0] == 3 and not has_actions:
+        finite = field.values[np.isfinite(field.values)]
+        least += bool(np.any((finite <= -9.5) | (finite >= 99.5))) and field.values.dtype.kind != "i"
     return size if size and size[0] >= least else None
 
 
@@ -246,13 +249,13 @@ def _value_tile(field: Field, cell: Cell, heat: Paint, size: Cell, room: Room) -
         body = _compass(dict(zip(field.glyphs, values, strict=True)), value, action)
         body = (body[0], (), body[1], (), body[2]) if body_rows(height) >= 5 else body
         corner = corner if sign or not count else (f"n={brief(count, 2)}", heat.faint)
-    elif (digits >= 3 and number(digits) != "#") or not action:
+    elif (digits >= 3 and number(digits) != "…") or not action:
         action = "" if action == "·" and value == 0 else action
         apart = " " if action and value == 0 else apart * bool(action)
         body = (((action, color.style if color else "bold"), (apart + number(digits), "")),)
         visits = [text for text in (f"n={brief(count, 2)}", brief(count, 2)) if count and len(text) <= width]
         body += tuple(((text, heat.faint.partition(" on ")[0]),) for text in visits[:1])
-    elif height > 1 and not sign and len(action) == 1 and not color and number(width) != "#":
+    elif height > 1 and not sign and len(action) == 1 and not color and number(width) != "…":
         body, corner = (((number(width), ""),),), (action, f"bold {heat.style}")
         name = _name(field, cell, field.marked, field.reached, width - 1, room)
     else:

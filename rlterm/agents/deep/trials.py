@@ -75,7 +75,7 @@ class Trials:
 
     def _next(self, settings: TrialSettings, stride: int, earliest: int) -> tuple[int, int]:
         """The rounds at which the next trial begins, no sooner than `earliest`, and at which its score is due."""
-        if not settings.trial_every:
+        if not settings.trial_every or self._preprocessor.task.keeps_statistics:  # those fit the latest weights alone
             return _NEVER, _NEVER
         every, last, first = (
             -(-steps // stride) for steps in (settings.trial_every, settings.budget, settings.trial_start)

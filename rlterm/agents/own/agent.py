@@ -32,6 +32,7 @@ from rlterm.core.recording import Layout, Row
 from rlterm.envs.task import Task
 
 _MOST_BY_HAND = 64
+_FAMILIAR = 8  # visits to a state for each action, after which even a random agent has tried them all
 
 
 class OwnAgent(Interacting):
@@ -137,8 +138,20 @@ class OwnAgent(Interacting):
 
     def policy(self, latest: bool = False) -> Policy:
         if (q := self.holdings.q()) is not None:
-            return TablePolicy(self.task, q, self.holdings.greedy_actions(q))
+            return TablePolicy(self.task, q, self._greedy_actions(q))
         return OwnPolicy(GreedyTwin(self.driver))
+
+    def _greedy_actions(self, q: Array) -> Array:
+        """The table's best. If the agent never takes those in a state that it knows well, it is asked instead.
+
+        It may mask actions, or give a missing entry a value of its own.
+        """
+        actions, visits = self.holdings.greedy_actions(q), self._visits.sum(axis=1)
+        is_best = q == np.take_along_axis(q, actions[:, None], axis=1)
+        avoided = (visits > 0) & ~(is_best & (self._visits > 0)).any(axis=1)
+        if (visits[avoided] >= _FAMILIAR * q.shape[1]).any():
+            actions[avoided] = GreedyTwin(self.driver).usual_choices(np.flatnonzero(avoided).tolist())
+        return actions
 
     def explain(self, row: Row) -> Explanation:
         return self._witness.explain(row)
@@ -146,7 +159,8 @@ class OwnAgent(Interacting):
     def _tables(self) -> Tables:
         q, here = self.holdings.q(), int(self.world.observation[0])
         v = self.holdings.v() if q is None else None
-        return Tables(here=here, q=q, own_v=v, visits=self._visits, gamma=self.holdings.gamma())
+        gamma, costs = self.holdings.gamma(), self.interface.minimises
+        return Tables(here=here, q=q, own_v=v, visits=self._visits, gamma=gamma, costs=costs)
 
     def _action_values(self) -> Array | None:
         q, observation = self.holdings.q(), self.world.observation
@@ -154,7 +168,7 @@ class OwnAgent(Interacting):
 
     def _greedy_return(self, steps: int) -> float | None:
         q = self.holdings.q()
-        return None if q is None else self.trial(GreedyOnTable(self.holdings.greedy_actions(q)), steps)
+        return None if q is None else self.trial(GreedyOnTable(self._greedy_actions(q)), steps)
 
     def parts(self) -> Parts:
         parts, held = super().parts(), self.holdings

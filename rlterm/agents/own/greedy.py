@@ -4,6 +4,7 @@ import contextlib
 import random
 import sys
 from collections.abc import Callable, Iterator, Mapping, Sequence
+from statistics import mode
 from typing import Any, NamedTuple
 
 import numpy as np
@@ -144,6 +145,10 @@ class GreedyTwin:
         self._way = ways[int(np.argmax(scores))]
         self.rewind()
         return len(probes) in scores
+
+    def usual_choices(self, states: Sequence[int]) -> list[int]:
+        with self.playing() as choose:
+            return [mode(choose(state) for _ in range(3 if self.is_steady else _REPEATS)) for state in states]
 
     def follow(self) -> None:
         """Catch up with the agent."""

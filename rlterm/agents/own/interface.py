@@ -86,7 +86,9 @@ class Interface:
     def minimises(self) -> bool:
         """Whether its table holds costs, so that the least is the best."""
         used = self.names_used(self.act.method)
-        return bool(used & {"argmin", "idxmin"}) and not any("max" in name for name in used)
+        return bool(used & {"argmin", "idxmin", "min", "amin"}) and not any(
+            "max" in name or "sort" in name for name in used
+        )
 
     def expects_counts(self) -> bool:
         """Whether a parameter such as `action_space` is more likely to be a number than what it says."""

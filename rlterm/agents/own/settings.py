@@ -2,6 +2,7 @@
 
 import ast
 import dataclasses
+import itertools
 import json
 from collections.abc import Mapping
 from dataclasses import dataclass
@@ -88,15 +89,35 @@ def attributes_of(interface: Interface, name: str) -> list[str]:
     return list(dict.fromkeys(found)) or [name]
 
 
-def places_of(interface: Interface, own: Any, name: str) -> list[tuple[dict[str, Any], str]]:
-    """Where a new value must go to take effect, each as a dict and a key. It is refused if there is no such place."""
+def _overwrites(method: Any, attribute: str) -> bool:
+    """Whether each call assigns the attribute before it reads it."""
+    function = next((node for node in syntax_of(method) if isinstance(node, ast.FunctionDef)), None)
+    for statement in function.body if function else ():
+        if uses := [node for node in ast.walk(statement) if isinstance(node, ast.Attribute) and node.attr == attribute]:
+            return isinstance(statement, ast.Assign) and all(isinstance(use.ctx, ast.Store) for use in uses)
+    return False
+
+
+def places_of(interface: Interface, own: Any, name: str) -> list[tuple[Any, Any]]:
+    """Where a new value must go to take effect, each as a holder and a key. It is refused if there is no such place."""
     later = [method for key, method in interface.methods.items() if key != "__init__"]
     read = {each for method in later for code in codes_of(method) for each in code.co_names}
     held = [each for each in attributes_of(interface, name) if each in getattr(own, "__dict__", ())]
-    places = [(vars(own), each) for each in held if each in read]
+    for call, attribute in itertools.product(interface.calls, held):
+        if _overwrites(interface.methods[call.method], attribute):
+            raise Error(
+                f"{interface.name} works out self.{attribute} anew in {call.method}, so a change would not last."
+            )
+    places: list[tuple[Any, Any]] = [(vars(own), each) for each in held if each in read]
     if role_of(name, SETTINGS) == "step size":
-        optimisers = [each for _, each in tables.walk(getattr(own, "__dict__", {})) if hasattr(each, "param_groups")]
-        places += [(group, "lr") for each in optimisers for group in each.param_groups] * (len(optimisers) == 1)
+        parts = [each for _, each in tables.walk(getattr(own, "__dict__", {}))]
+        optimisers = [each for each in parts if hasattr(each, "param_groups")]
+        if len(optimisers) == 1:
+            places += [
+                (group, key) for group in optimisers[0].param_groups for key in ("lr", "initial_lr") if key in group
+            ]
+            bases = [each.base_lrs for each in parts if hasattr(each, "base_lrs")]  # where a scheduler starts from
+            places += [(rates, i) for rates in bases for i in range(len(rates))]
     if not (places or any(call.roles.get(name) == SETTING for call in interface.calls)):
         why = f"reads self.{held[0]} only when it is made" if held else f"has no self.{name} for `tune` to set"
         raise Error(f"{interface.name} {why}. Start a new run with {name}=... instead.")

@@ -17,7 +17,8 @@ from rlterm.agents.network_part import Network
 from rlterm.agents.own import tables
 from rlterm.agents.own.changes import Findings
 from rlterm.agents.parts import Finding, Parts, Tables
-from rlterm.agents.policy import Policy, TablePolicy
+from rlterm.agents.policy import Policy
+from rlterm.agents.script.greedy import table_policy
 from rlterm.agents.script.learned import Learned
 from rlterm.agents.script.recording import LAYOUT, TEST_RETURN, ScriptRecording
 from rlterm.agents.script.tasks import ScriptTask
@@ -194,7 +195,9 @@ class ScriptAgent(Agent):
         values = self.values()
         if values is None or values.ndim == 1:
             raise NoPolicyError(f"rlterm has no policy of {self.name} to play: {self.why_no_policy()}.")
-        return TablePolicy(self.task, values)
+        rows = self.recording.steps()
+        rows = rows[rows["known"] > 0]
+        return table_policy(self.task, values, rows["state"].astype(int), rows["action"].astype(int))
 
     def why_no_policy(self) -> str:
         return "it found no table of action values by the env's states, and no network"

@@ -121,7 +121,8 @@ class Case:
         copies = {evidence.first[name][1] for name in evidence.changed}  # a target, under whatever name
         names = [name for name in names if name not in learned.modules or evidence.first[name][1] not in copies]
         graded = [name for name in names if name in learned.modules and _has_gradients(learned.modules[name])]
-        if not names or (len(names) < len(own) and not (graded and self._is_overdue())):
+        has_learned = any(not has_role(name, TARGET) for name in evidence.changed)  # perhaps under an earlier name
+        if not names or (has_learned and not (graded and self._is_overdue())):
             return
         overdue = self._is_overdue(min(evidence.first[name][0] for name in names))
         told = f"{' and '.join(graded or names)} stood still for {plural(self.steps, 'step')}"

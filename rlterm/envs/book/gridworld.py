@@ -149,6 +149,8 @@ class GridworldEnv(BookEnv):
         lengths = distance[goals[model.next_state].any(axis=(1, 2)) & (distance >= 0)]
         if not len(lengths):
             raise Error("no path leads from the start to a goal.")
+        if max(grid.exits.values(), default=0) > 0 == model.reward[distance >= 0].max() and 0 in grid.exits.values():
+            raise Error("a 0 is an exit that pays nothing, and here they cut off every reward. Write . for the floor.")
         return int(lengths.min()) + 1
 
 

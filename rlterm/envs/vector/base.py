@@ -2,6 +2,7 @@
 
 import contextlib
 from abc import ABC, abstractmethod
+from collections.abc import Sequence
 from typing import Any, NamedTuple
 
 import numpy as np
@@ -30,6 +31,7 @@ class VectorEnv(ABC):
     """
 
     batch: Any
+    worlds: Sequence[Any] = (None,)  # if each copy is one
 
     def __init__(self, task: Task, first: Array) -> None:
         count = len(first)

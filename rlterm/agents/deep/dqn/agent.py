@@ -236,6 +236,7 @@ class DQN(Agent):
         replay = ReplayBuffer(self.replay.priorities(), self.replay.rewards, self._kinds, self._replay_bytes, note)
         return Parts(
             scene=lambda: setup.scene_of(self.envs, self._episodes[0, 0]),
+            world=self.envs.worlds[0],
             action_values=lambda: by_action(self.values[0], self.choices, len(self.task.actions)),
             network=network,
             others=[replay, self._speed],

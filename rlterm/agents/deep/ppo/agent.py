@@ -193,6 +193,7 @@ class PPO(Agent):
         )
         return Parts(
             scene=lambda: setup.scene_of(self.envs, self._episodes[0, 0]),
+            world=self.envs.worlds[0],
             action_values=lambda: self.distribution.shown(nets.actor.passes.outputs[:1])[0],
             action_title="mean action" if continuous else "π(·|s)",
             tables=self._tables if self.task.states else None,
