@@ -86,7 +86,7 @@ class CustomTask(Task):
     def keeps_statistics(self) -> bool:  # type: ignore[override]
         if self.states or not any(isinstance(each, gym.ObservationWrapper) for each in layers(self.env)):
             return False
-        with self.make() as env:
+        with contextlib.closing(self.make()) as env:
             return keeps_statistics(env)
 
     def current(self, world: Any) -> Task:
