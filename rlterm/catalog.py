@@ -96,7 +96,7 @@ ALGORITHMS = {
     "ppo": Algorithm(
         "deep.ppo:PPO",
         "a policy network, improved by clipped steps",
-        ("pendulum", "lunarlander", "cartpole", "acrobot", "frozenlake"),
+        ("pendulum", "lunarlander", "cartpole", "acrobot", "frozenlake", "pong-classic"),
     ),
     # Search
     "pomcp": Algorithm("search.pomcp:POMCP", "searches a tree from a belief", ("rocksample", "tiger", "foggy-lake")),

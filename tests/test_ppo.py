@@ -16,6 +16,7 @@ from rlterm.core.errors import DamagedError
 from rlterm.envs.actions import actions_of
 from rlterm.session import stepping
 from tests.support import assert_same, assert_shown_equation_holds
+from tests.test_dqn import Drift
 from tests.test_screen import App
 
 SMALL = {"copies": 3, "rollout": 20, "hidden": "24", "trial_every": 0}
@@ -270,3 +271,14 @@ def test_a_damaged_index_is_refused(name):
 def test_the_doctor_names_what_was_broken(env, settings, problem):
     session = trained(env, steps=80_000, trial_every=0, **settings)
     assert any(problem in finding.problem for finding in session.doctor()), session.doctor()
+
+
+def test_the_doctor_asks_for_frames_where_one_hides_the_state_and_they_help():
+    small = {"convs": "8x2/2", "hidden": "32", "lr": 3e-3, "trial_every": 0, "steps": 10_240}
+    assert any(finding.fix.endswith("frames=4") for finding in trained(Drift, **small).doctor())
+    assert trained(Drift, frames=4, **small).evaluate(50).mean > 0.9
+
+
+def test_a_task_that_changes_as_it_runs_is_read_from_the_first_copy():
+    session = trained("bandit", steps=8000, trial_every=0)
+    assert session.evaluate(1).exact > 0.8 * session.evaluate(1).best

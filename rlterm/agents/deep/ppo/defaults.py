@@ -25,15 +25,23 @@ _ATARI = _PIXELS | {"size": 64, "convs": "32x4/4,64x4/2,64x3/2", "differences": 
 _ATARI |= {"clip_rewards": True, "life_ends": True, "trial_steps": 5000, **_run_of(4_096_000, 4)}
 
 _PONG = {"crop_top": 34, "crop_bottom": 16, "size": 40, "convs": _PIXELS["convs"], "differences": False}
-_PONG |= {"gamma": 0.98, "lr": 1e-3, "trial_games": 4, **_run_of(2_048_000, 4)}
+_PONG |= {"gamma": 0.98, "lr": 1e-3, "trial_games": 4}
 
 
 def defaults_for(task: Task) -> Chosen:
     if isinstance(task, Atari):
-        return _USUAL | _ATARI | (_PONG if task.game == "pong" else {})
+        return _USUAL | _ATARI | (_pong(task) if task.game == "pong" else {})
     if task.gives_pixels:
-        return _USUAL | _PIXELS | setup.picture_defaults(task)
-    return _USUAL | (_states(task) if task.states else _vectors(task))
+        chosen = _USUAL | _PIXELS | setup.picture_defaults(task)
+    else:
+        chosen = _USUAL | (_states(task) if task.states else _vectors(task))
+    if task.continuous:  # an update's KL is a sum over the numbers of an action
+        chosen |= {"entropy_bonus": 0.0, "lr": chosen["lr"] * min(1, 2 / task.actions.size**0.5)}
+    return chosen
+
+
+def _pong(task: Atari) -> Chosen:
+    return _PONG | _run_of(2_048_000 if task.sticky or task.flicker else 614_400, 4)
 
 
 def _states(task: Task) -> Chosen:
@@ -42,7 +50,7 @@ def _states(task: Task) -> Chosen:
 
 
 def _vectors(task: Task) -> Chosen:
-    chosen: Chosen = {"entropy_bonus": 0.0 if task.continuous else 0.01, **_run_of(307_200)}
+    chosen: Chosen = {"entropy_bonus": 0.01, **_run_of(307_200)}
     if task.observations.kind == "planes":
         convs = "16x3/1" if min(task.observations.shape[:2]) >= 5 else "none"
         return chosen | _PIXELS | {"frames": 1, "convs": convs, "hidden": "128", "lr": 1e-3}
@@ -54,5 +62,7 @@ def _vectors(task: Task) -> Chosen:
         case Pendulum():
             return chosen | _run_of(303_104, 0) | {"copies": 4, "rollout": 1024, "epochs": 2, "gamma": 0.95, "lr": 3e-3}
         case LunarLander():
-            return chosen | _run_of(409_600, 0) | {"gamma": 0.995, "gae_lambda": 0.95, "rollout": 128, "lr": 1.5e-3}
+            chosen |= {"gamma": 0.995, "lr": 1.5e-3, **_run_of(409_600, 0)}
+            # Noisy throttles keep firing on the ground, and then no landing is ever paid for.
+            return chosen | _run_of(512_000, 0) | {"std": 0.35, "gae_lambda": 0.97} if task.continuous else chosen
     return chosen
