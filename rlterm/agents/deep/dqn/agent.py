@@ -1,12 +1,11 @@
 """What a DQN is made of, and how those parts are saved and shown."""
 
-from collections.abc import Mapping
 from typing import Any
 
 import numpy as np
 
-from rlterm.agents.base import Agent
 from rlterm.agents.deep import setup, trials
+from rlterm.agents.deep.agent import DeepAgent
 from rlterm.agents.deep.dqn import acting
 from rlterm.agents.deep.dqn.algorithm import COLUMNS, FACTS, OWN_CURVES, Learner
 from rlterm.agents.deep.dqn.defaults import defaults_for
@@ -20,10 +19,8 @@ from rlterm.agents.network_part import Gradient, ReplayBuffer, Speed
 from rlterm.agents.parts import Parts
 from rlterm.agents.policy import Policy
 from rlterm.core.arrays import Array, State, fill, nested, part, record, require_indices
-from rlterm.core.compiled import clock
 from rlterm.core.errors import Error, require
 from rlterm.core.figures import Explanation
-from rlterm.core.machine import cores
 from rlterm.core.random import derive, generator
 from rlterm.core.recording import Layout, Row
 from rlterm.core.schedule import schedule
@@ -49,7 +46,7 @@ def q_layers(settings: DQNSettings, shape: Shape, actions: int) -> list[Layer]:
     return layers if plain else [*layers, Layer("head", "fixed", (actions,), matrix=settings.value_scale * head)]
 
 
-class DQN(Agent):
+class DQN(DeepAgent):
     settings_class = DQNSettings
     settings: DQNSettings
 
@@ -82,15 +79,10 @@ class DQN(Agent):
         self._prepare()
 
     @classmethod
-    def accept(cls, task: Task) -> Task:
-        return setup.as_seen_by_network(task)
-
-    @classmethod
     def defaults(cls, task: Task) -> dict[str, Any]:
         return defaults_for(task)
 
     def _prepare(self) -> None:
-        """Gather what the kernels take, from the settings as they now are, and value what the copies see."""
         settings, copies = self.settings, self.settings.copies
         if settings.batch != self._online.batch:
             require_room(self.preprocessor.shape, self.network.layers, settings.batch, {})
@@ -129,17 +121,14 @@ class DQN(Agent):
     # Learning
 
     def advance(self, steps: int, action: Any = None) -> None:
-        settings, copies, before, start = self.settings, self.settings.copies, self.steps, clock()
         if action is not None and action not in self.choices:
-            raise Error(f"this agent chooses among {settings.actions}. Start one with actions=all for the rest.")
+            raise Error(f"this agent chooses among {self.settings.actions}. Start one with actions=all for the rest.")
         forced = NO_ACTION if action is None else self.choices.tolist().index(action)
-        threads, stopped = min(settings.threads, cores()) if settings.threads > 1 else 1, False
-        while (left := -(-(before + steps - self.steps) // copies)) > 0 and not stopped:
-            rounds, first = min(left, self.trials.rounds_left(settings, self.recording)), self.steps
-            with self.envs.running(threads):
-                stopped = acting.run(self.envs.batch, self._behaviour, self.learner, self.tape, rounds, forced)
-            self.trials.advance(settings, self.recording, self._average, (self.steps - first) // copies, threads)
-        self._speed.add(before, self.steps - before, clock() - start)
+
+        def run(rounds: int) -> bool:
+            return acting.run(self.envs.batch, self._behaviour, self.learner, self.tape, rounds, forced)
+
+        self._take_rounds(steps, run, self._average)
 
     def halted(self) -> str:
         facts, horizon = self.facts, self.learner.given.horizon
@@ -151,21 +140,8 @@ class DQN(Agent):
             found = f"a Q-value reached {number(facts.largest_value)}, where the rewards seen allow {allowed}"
         return f"diverged: {found}. Go `back`, then lower lr or gamma"
 
-    def tune(self, given: Mapping[str, object]) -> dict[str, Any]:
-        old, changed = self.settings, super().tune(given)
-        if changed or not given:
-            self.facts.largest_value = 0
-            try:
-                self._prepare()
-            except Error:
-                self.settings = old
-                self._prepare()
-                raise
-        return changed
-
-    def close(self) -> None:
-        self.envs.close()
-        self.trials.close()
+    def _forget_divergence(self) -> None:
+        self.facts.largest_value = 0
 
     # Saving
 

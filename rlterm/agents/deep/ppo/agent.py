@@ -1,12 +1,11 @@
 """What a PPO agent is made of, and how those parts are saved and shown."""
 
-from collections.abc import Mapping
 from typing import Any
 
 import numpy as np
 
-from rlterm.agents.base import Agent
 from rlterm.agents.deep import setup, trials
+from rlterm.agents.deep.agent import DeepAgent
 from rlterm.agents.deep.ppo import acting, checks
 from rlterm.agents.deep.ppo.algorithm import COLUMNS, FACTS, OWN_CURVES, Epoch, Learner
 from rlterm.agents.deep.ppo.defaults import defaults_for
@@ -20,10 +19,8 @@ from rlterm.agents.network_part import Gradient, Speed
 from rlterm.agents.parts import Finding, Parts, Tables
 from rlterm.agents.policy import Policy
 from rlterm.core.arrays import Array, State, fill, nested, part, read_only, record, require_indices
-from rlterm.core.compiled import clock
 from rlterm.core.errors import Error, require
 from rlterm.core.figures import Explanation
-from rlterm.core.machine import cores
 from rlterm.core.random import generator
 from rlterm.core.recording import Layout, Row
 from rlterm.core.schedule import schedule
@@ -35,7 +32,7 @@ from rlterm.envs.task import Task
 _SPARE_FRAMES = 10  # of each copy: back to a key frame, the newest, and one at which time ran out
 
 
-class PPO(Agent):
+class PPO(DeepAgent):
     settings_class = PPOSettings
     settings: PPOSettings
     takes_vector_actions = True
@@ -62,15 +59,10 @@ class PPO(Agent):
         self._prepare()
 
     @classmethod
-    def accept(cls, task: Task) -> Task:
-        return setup.as_seen_by_network(task)
-
-    @classmethod
     def defaults(cls, task: Task) -> dict[str, Any]:
         return defaults_for(task)
 
     def _prepare(self) -> None:
-        """Gather what the kernels take, from the settings as they now are, and look at what the copies see."""
         settings, nets = self.settings, self.nets
         self._end_helper()
         nets.prepare(settings)
@@ -95,34 +87,21 @@ class PPO(Agent):
     # Learning
 
     def advance(self, steps: int, action: Any = None) -> None:
-        settings, copies, before, start = self.settings, self.settings.copies, self.steps, clock()
         forced = np.zeros(0) if action is None else self.distribution.taken(action)
-        threads, stopped = min(settings.threads, cores()) if settings.threads > 1 else 1, False
-        if threads > 1 and not self._helper and self.nets.can_train_apart:
+        if self._threads > 1 and not self._helper and self.nets.can_train_apart:
             self._helper = Threads(self.learner.queue, Epoch(self.learner), 1, (self.nets, self.store))
-        while (left := -(-(before + steps - self.steps) // copies)) > 0 and not stopped:
-            rounds, first = min(left, self.trials.rounds_left(settings, self.recording)), self.steps
-            with self.envs.running(threads):
-                stopped = acting.run(self.envs.batch, self.learner, self._episodes, self.tape, rounds, forced)
-            weights = self.nets.actor.weights
-            self.trials.advance(settings, self.recording, weights, (self.steps - first) // copies, threads)
-        self._speed.add(before, self.steps - before, clock() - start)
+
+        def run(rounds: int) -> bool:
+            return acting.run(self.envs.batch, self.learner, self._episodes, self.tape, rounds, forced)
+
+        self._take_rounds(steps, run, self.nets.actor.weights)
 
     def halted(self) -> str:
         found = "diverged: an output or a gradient is no longer a number. Go `back`, then lower lr"
         return found * bool(self.facts.diverged)
 
-    def tune(self, given: Mapping[str, object]) -> dict[str, Any]:
-        old, changed = self.settings, super().tune(given)
-        if changed or not given:
-            self.facts.diverged = 0
-            try:
-                self._prepare()
-            except Error:
-                self.settings = old
-                self._prepare()
-                raise
-        return changed
+    def _forget_divergence(self) -> None:
+        self.facts.diverged = 0
 
     def _end_helper(self) -> None:
         if self._helper:
@@ -131,8 +110,7 @@ class PPO(Agent):
 
     def close(self) -> None:
         self._end_helper()
-        self.envs.close()
-        self.trials.close()
+        super().close()
 
     # Saving
 
