@@ -11,7 +11,6 @@ import torch
 from torch import nn
 
 from rlterm import Error, Session
-from rlterm.agents.deep import setup
 from rlterm.agents.deep.dqn.replay import GOES_ON, LIFE_LOST, TERMINATED, TRUNCATED, Batch, blank_replay
 from rlterm.core.errors import DamagedError, UntrustedError
 from rlterm.core.random import generator
@@ -27,6 +26,12 @@ from tests.support import ROOT, assert_same, assert_shown_equation_holds
 
 def pong(**settings):
     return Session("pong", "dqn", 0, {"max_episode_steps": 40}, **PONG | settings)
+
+
+def inputs_in(frames, network, slots):
+    room = network.twin(len(slots), network.weights)
+    frames.write_inputs(slots, room.passes, 0, generator(0, "unused"))
+    return room.read(len(slots))
 
 
 # Learning
@@ -134,8 +139,7 @@ def test_an_update_is_the_one_that_torch_makes(settings):
         priorities = replay.priorities().copy()
         record, batch = session.step()[0], agent.learner.batch
         before, after = (
-            torch.tensor(setup.inputs_at(replay.frames, agent.network, slots))
-            for slots in (batch.slots, batch.next_slots)
+            torch.tensor(inputs_in(replay.frames, agent.network, slots)) for slots in (batch.slots, batch.next_slots)
         )
         judge = target if chosen.target_every else net
         y = judge(after).gather(1, (net if chosen.double else judge)(after).argmax(1, True))[:, 0].detach()
@@ -198,7 +202,7 @@ def test_replay_gives_what_a_list_of_episodes_would():
         if not replay.tree[1]:
             continue
         replay.draw_batch(generator(frame, ""), 0.5, 0.0, batch := Batch.blank(32))
-        inputs = (setup.inputs_at(store.frames, network, slots) for slots in (batch.slots, batch.next_slots))
+        inputs = (inputs_in(store.frames, network, slots) for slots in (batch.slots, batch.next_slots))
         stacks, next_stacks = (each.reshape(32, depth, -1).argmax(axis=2).tolist() for each in inputs)
         for i, (first, *_) in enumerate(stacks):
             drawn.add(first)
@@ -488,7 +492,7 @@ def test_format_1_keeps_its_values_and_every_sample_of_its_replay(name):
         return sorted(zip(priorities[held].astype(np.float32), *columns, newest_frames(held).tolist(), strict=True))
 
     def now(slots):
-        inputs = setup.inputs_at(agent.store.frames, agent.network, slots)
+        inputs = inputs_in(agent.store.frames, agent.network, slots)
         if name == "pong":
             return inputs[:, 0].reshape(len(slots), -1) * agent.settings.grey_unit + old["offset"]
         return inputs[:, :16].argmax(axis=1)[:, None] if name == "frozenlake" else inputs * [2.4, 2, 0.21, 2]

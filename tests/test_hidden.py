@@ -77,5 +77,5 @@ def test_bad_arguments_are_named(env, args, cause):
 
 
 def test_observations_are_not_taken_for_states():
-    with pytest.raises(Error, match="needs the transition probabilities"):
+    with pytest.raises(Error, match="needs transition probabilities"):
         Session("foggy-lake", "value-iteration")

@@ -78,7 +78,7 @@ class Parts:
     until_move: int = 1  # steps up to and including the next real move; more for an agent that searches first
 
     # The setting that plays each role that it has:
-    # discount, step size, exploration, optimism, frames, policy, behaviour.
+    # discount, step size, exploration, optimism, bonus, frames, policy, behaviour.
     roles: dict[str, str] = field(default_factory=dict)
     checks: Sequence[Callable[[], Sequence["Finding"]]] = ()  # for failures that only this kind of agent can have
 

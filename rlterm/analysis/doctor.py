@@ -143,6 +143,8 @@ def impossible_values(run: RunFacts) -> Iterator[Finding]:
     rewards = task.rewards or (model is not None and (model.reward.min(), model.reward.max()))
     if not rewards or np.any((run.rows["reward"] < rewards[0]) | (run.rows["reward"] > rewards[1])):
         return  # a model may hold only the means of rewards that vary
+    if run.setting("bonus"):  # which the agent adds to the rewards
+        return
     horizon = min(1 / (1 - run.gamma) if run.gamma < 1 else math.inf, 100 * task.limit)
     once = model is not None and not (model.reward[model.successor < task.states] > 0).any()
     low, high = min(rewards[0], 0) * horizon, max(rewards[1], 0) * (1 if once else horizon)

@@ -4,12 +4,13 @@ After each real step it makes more Q-learning updates, on steps that its model m
 """
 
 import math
-from dataclasses import dataclass
+from dataclasses import dataclass, replace
 from typing import Any, NamedTuple
 
 import numpy as np
 
 from rlterm.agents.exploration import FORBIDDEN, maximum
+from rlterm.agents.parts import Parts
 from rlterm.agents.tabular.q_learning import QLearning, QLearningRule
 from rlterm.agents.tabular.sample_model import LearnedModel, PlanningSettings, keep_model, planning_defaults
 from rlterm.agents.tabular.table import QTable, TabularControl
@@ -92,6 +93,10 @@ class DynaQ(TabularControl):
     def learner(self) -> DynaQRule:
         s = self.settings
         return DynaQRule(self.table(), self.model, self._seen, self._last_tried, s.planning, s.bonus)
+
+    def parts(self) -> Parts:
+        parts = super().parts()
+        return replace(parts, roles=parts.roles | {"bonus": "bonus"})
 
     def restore(self, state: State) -> None:
         super().restore(state)
