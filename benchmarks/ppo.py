@@ -1,7 +1,8 @@
-"""PPO on Pendulum, CartPole and LunarLander, beside Stable-Baselines3. It takes five minutes.
+"""PPO on Pendulum, CartPole and LunarLander, beside Stable-Baselines3. It takes six minutes.
 
 One row: `python -m benchmarks.ppo pendulum`, `cartpole`, `lunarlander` or `others`, with seeds if you like.
-Seeds under 100 were tuned on. The peer gets one thread.
+Seeds under 100 were tuned on, and for LunarLander those under 105.
+The peer gets one thread.
 """
 
 import sys
@@ -79,7 +80,7 @@ def cartpole(seeds=range(100, 110)):
     scores("cartpole", seeds)
 
 
-def lunarlander(seeds=range(100, 105)):
+def lunarlander(seeds=range(105, 110)):
     model = peer("LunarLander-v3", 16, seeds[0], **ZOO_LANDER)
     seconds = timed(model.learn, ZOO_LANDER_TIMED) * ZOO_LANDER_STEPS / ZOO_LANDER_TIMED
     print(f"lunarlander: RL Zoo's recipe takes {told(seconds)}, scaled up from its first {ZOO_LANDER_TIMED:,} steps")

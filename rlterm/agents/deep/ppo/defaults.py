@@ -62,7 +62,8 @@ def _vectors(task: Task) -> Chosen:
         case Pendulum():
             return chosen | _run_of(303_104, 0) | {"copies": 4, "rollout": 1024, "epochs": 2, "gamma": 0.95, "lr": 3e-3}
         case LunarLander():
-            chosen |= {"gamma": 0.995, "lr": 1.5e-3, **_run_of(409_600, 0)}
+            # The likeliest actions can keep an engine lit on the pad, which only trials find out.
+            chosen |= {"gamma": 0.995, "lr": 1.5e-3, **_run_of(614_400), "trial_start": 360_000, "trial_games": 40}
             # Noisy throttles keep firing on the ground, and then no landing is ever paid for.
-            return chosen | _run_of(512_000, 0) | {"std": 0.35, "gae_lambda": 0.97} if task.continuous else chosen
+            return chosen | {"std": 0.35, "gae_lambda": 0.97} if task.continuous else chosen
     return chosen
