@@ -30,19 +30,21 @@ _PIXELS |= {"trial_games": 8, **_run_of(1_000_000, 50_000)}
 _ATARI = _PIXELS | {"size": 64, "convs": "32x4/4,64x4/2,64x3/2", "differences": True, "soft_clip": True, "jitter": 2}
 _ATARI |= {"updates": 2, "buffer": 500_000, "target_every": 100, "action_gap": 0.5, "life_ends": True, "lr": 5e-4}
 _ATARI |= {"epsilon_end": 0.01, "epsilon_repeat": 0.5, "weight_decay": 0.05, "average": 1000, "lr_end": 2e-5}
-_ATARI |= {"trial_steps": 5000, **_run_of(2_400_000, 72_000, 4)}
+_ATARI |= {"copies": 32, "lr_hold": 0.3, "trial_steps": 5000, **_run_of(2_000_000, 60_000, 4)}
 
-_PONG = _PIXELS | {"crop_top": 34, "crop_bottom": 16, "size": 40, "gamma": 0.98, "copies": 20, "updates": 3}
+# A winning shot depends on exact places, so Pong learns more slowly with jitter. It does with an action gap too.
+_PONG = _PIXELS | {"crop_top": 34, "crop_bottom": 16, "size": 40, "grey_unit": 16, "gamma": 0.98}
+_PONG |= {"copies": 20, "updates": 2, "buffer": 500_000, "average": 300}
 
 # With nothing left to chance, one lost point can repeat for ever. Greedy copies find such loops, and trials skip them.
-_CERTAIN_PONG = {"grey_unit": 16, "epsilon_spread": True, **_run_of(280_000, 20_000, 14)}
-_CERTAIN_PONG |= {"trial_start": 240_000, "trial_games": 3, "trial_steps": 3000}
+_CERTAIN_PONG = {"epsilon_spread": True, "buffer": 240_000, **_run_of(240_000, 16_000, 12)}
+_CERTAIN_PONG |= {"trial_start": 200_000, "trial_games": 6, "trial_steps": 2500}
 
 # Games cut short favour lucky weights, and those that score fast but lose more points. So: few trials, whole games.
-_NOISY_PONG = {"buffer": 160_000, "epsilon_end": 0.01, "lr_hold": 0.25, "lr_end": 2e-5, "weight_decay": 0.05}
-_NOISY_PONG |= {"average": 400, "trial_steps": 10_000, **_run_of(1_200_000, 24_000, 8), "trial_start": 1_050_000}
+_NOISY_PONG = {"epsilon_end": 0.01, "lr_hold": 0.25, "lr_end": 2e-5, "weight_decay": 0.05, "average": 400}
+_NOISY_PONG |= {"trial_steps": 10_000, **_run_of(900_000, 18_000, 3)}
 
-_FLICKERING = {"frames": 8, "copies": 24, **_run_of(960_000, 24_000, 8), "trial_start": 840_000}
+_FLICKERING = {"frames": 8}
 
 
 def defaults_for(task: Task) -> Chosen:
