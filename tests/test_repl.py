@@ -122,8 +122,8 @@ def test_a_script_in_another_encoding_is_named(encoding, line):
 
 @pytest.mark.parametrize(
     ("line", "name"),
-    [("step", "step"), ("step 5", "step"), ("back -1", "back"), ("break (a > 1) and b", "break")]
-    + [(line, None) for line in ("step(5)", "step = 3", "step += 1", "steps", "step.x", "step, x = 1, 2")],
+    [("step", "step"), ("step 5", "step"), ("back -1", "back"), ("act [1, 0]", "act"), ("break (a > 1) and b", "break")]
+    + [(line, None) for line in ("step(5)", "step = 3", "step += 1", "steps", "step.x", "step[0]", "step, x = 1, 2")],
 )
 def test_commands_are_told_from_python(line, name):
     found = recognise(line)

@@ -228,8 +228,9 @@ def standing(run: RunFacts) -> tuple[bool, str]:
     if run.goal is not None:
         aim = "of a possible" if run.model is not None else "where the env counts as solved at"
         return not run.short_of(run.goal, score), f"{told} {aim} {number(run.goal)}."
+    if human := run.task.baselines.get("human"):
+        return not run.short_of(human, score), f"{told}, and a human {number(human)}."
     if not len(returns := run.agent.recording.curve("return").values):
         return False, f"{told}, and nothing says how well one can do here."
     first = returns[: max(1, len(returns) // 20)]
-    risen = score - first.mean() > max(2 * first.std() / math.sqrt(len(first)), 0.1 * abs(first.mean()))
-    return bool(risen), f"{told}, from {number(first.mean())} at first. Nothing says how well one can do here."
+    return False, f"{told}, from {number(first.mean())} at first. Nothing says how well one can do here."

@@ -14,7 +14,7 @@ from rlterm.core.words import parse_value
 Function = TypeVar("Function", bound=Callable[..., Any])
 
 # After a command's name, these make the line Python: step = 3, step(5), step.x, step += 1.
-_PYTHON = re.compile(r"\s*([(\[,;:=]|[-+*/%&|^@]+=)|\.")
+_PYTHON = re.compile(r"\s*([(,;:=]|[-+*/%&|^@]+=)|[.\[]")
 
 
 @dataclass(frozen=True)
