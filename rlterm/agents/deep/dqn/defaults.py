@@ -37,8 +37,8 @@ _PONG = _PIXELS | {"crop_top": 34, "crop_bottom": 16, "size": 40, "grey_unit": 1
 _PONG |= {"copies": 20, "updates": 2, "buffer": 500_000, "average": 300}
 
 # With nothing left to chance, one lost point can repeat for ever. Greedy copies find such loops, and trials skip them.
-_CERTAIN_PONG = {"epsilon_spread": True, "buffer": 240_000, **_run_of(240_000, 16_000, 12)}
-_CERTAIN_PONG |= {"trial_start": 200_000, "trial_games": 6, "trial_steps": 2500}
+_CERTAIN_PONG = {"epsilon_spread": True, "updates": 3, "buffer": 220_000, **_run_of(220_000, 15_000, 11)}
+_CERTAIN_PONG |= {"trial_start": 180_000, "trial_games": 4, "trial_steps": 2500}
 
 # Games cut short favour lucky weights, and those that score fast but lose more points. So: few trials, whole games.
 _NOISY_PONG = {"epsilon_end": 0.01, "lr_hold": 0.25, "lr_end": 2e-5, "weight_decay": 0.05, "average": 400}
