@@ -42,7 +42,7 @@ _CERTAIN_PONG |= {"trial_start": 180_000, "trial_games": 4, "trial_steps": 2500}
 
 # Games cut short favour lucky weights, and those that score fast but lose more points. So: few trials, whole games.
 _NOISY_PONG = {"epsilon_end": 0.01, "lr_hold": 0.25, "lr_end": 2e-5, "weight_decay": 0.05, "average": 400}
-_NOISY_PONG |= {"trial_steps": 10_000, **_run_of(900_000, 18_000, 3)}
+_NOISY_PONG |= {"gamma": 0.99, "trial_steps": 10_000, **_run_of(900_000, 18_000, 3)}
 
 _FLICKERING = {"frames": 8}
 
