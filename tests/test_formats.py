@@ -35,7 +35,9 @@ def test_it_opens_whole_and_trains_on(path, monkeypatch, tmp_path):
     saved, state = arrays_of(path), session.state()
     for name in saved.keys() & {"q", "v", "w", "visits", "pi"} & state.keys():
         assert np.array_equal(state[name], saved[name]), name
-    if path.parent.name == "1":
+    if path.parent.name != "1":
+        assert all(np.array_equal(state[name], array, equal_nan=True) for name, array in saved.items())
+    else:
         sums, counts = saved["tape.curves"][:, 0].T
         assert np.array_equal(session.agent.recording.curve("return").values, sums[counts > 0] / counts[counts > 0])
     assert_shown_equation_holds(session.why())
