@@ -62,6 +62,6 @@ def progress(viewer: Viewer, width: int) -> Line:
     line.append((f" {job.progress() if job else 'paused'} ", ""))
     if (curve := curves_of(session.agent)[0]).steps.size:
         name, value = span((f"{curve.name} ", "dim")), (f" {number(curve.recent())}", "bold")
-        columns = min(40, width - length([*line, name]) - 10)
-        line += [name, (spark(curve, columns), "green"), value] if columns > 3 else []
+        columns = min(40, width - length([*line, name, value]) - 2)
+        line += [name, (spark(curve, columns), "green"), value] if columns > 3 else [name, value]
     return fitted(line, width - 1)
