@@ -15,7 +15,7 @@ from rlterm.agents.own.interface import Interface
 from rlterm.agents.own.names import SETTINGS, role_of
 from rlterm.agents.own.source import codes_of, syntax_of
 from rlterm.core.errors import Error, find
-from rlterm.core.settings import Declaration, Settings, checked, setting
+from rlterm.core.settings import NO_END, Declaration, Settings, checked, setting
 
 _TAKEN = ("budget", "env_args", "algo", *dir(Settings))
 
@@ -24,7 +24,7 @@ _TAKEN = ("budget", "env_args", "algo", *dir(Settings))
 class OwnSettings(Settings):
     """Only the user's code knows a setting's range, so each need only be of the same kind as its default."""
 
-    budget: int = setting(50_000, Settings.declarations()["budget"].help, 1, 10**15)
+    budget: int = setting(50_000, Settings.declarations()["budget"].help, 1, NO_END)
     defaults: ClassVar[dict[str, Any]]
 
     def changed(self, given: Mapping[str, object], *running: Any) -> Self:

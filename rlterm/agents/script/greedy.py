@@ -19,9 +19,8 @@ def table_policy(task: Task, q: Array, states: Array, actions: Array) -> TablePo
             q == values[counts.argmax()], -np.inf, q
         ),
     }
-    familiar = (
-        np.bincount(states, minlength=len(q))[states] > q.shape[1]
-    )  # elsewhere it may still be trying each action
+    # In a state that it has seldom met, it may still be trying each action.
+    familiar = np.bincount(states)[states] > q.shape[1]
     states, actions, label = states[familiar], actions[familiar], next(iter(readings))
     if len(states) >= _LEAST_CHOICES:
         agreement = {
