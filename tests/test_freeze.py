@@ -66,6 +66,12 @@ THINGS = {
         "self.loss = self.net(torch.randn(4, 3)).square().mean(); self.loss.backward(); self.opt.step(); self.decay.step(); self.target = copy.deepcopy(self.net); self.half += 1; return self.loss.item(), self.live['0.weight'].sum().item(), self.half",
         TORCH,
     ),
+    "tensor of an array": ("self.a = np.zeros((3, 2)); self.row = torch.from_numpy(self.a[0])", "self.t = torch.from_numpy(self.a) if random.random() < 0.3 else getattr(self, 't', torch.zeros(3, 2)); self.a += 1; self.row += 1; return self.t.tolist(), self.a", TORCH),
+    "array of a tensor": ("self.column = (t := torch.zeros(3, 2))[:, 1].numpy(); self.t, self.whole = t, t.numpy(); self.row = self.whole[1]", "self.t += 1; self.row += 1; return self.column.tolist(), self.whole.tolist(), self.t.tolist()", TORCH),
+    "linked later": ("self.a, self.t, self.n = np.zeros(4), torch.ones(2, dtype=float), 0", "self.n += 1; self.t = torch.from_numpy(self.a[2:]) if self.n == 20 else self.t; self.a += 1; return self.t.tolist(), self.a", TORCH),
+    "linked replay": ("self.buffer = deque(maxlen=4)", "s = np.zeros(2); self.buffer.append((s, torch.from_numpy(s), torch.rand(2).numpy())); self.buffer[0][0][:] += 1; self.buffer[-1][1][:] += 2; return self.buffer", TORCH),
+    "borrowed": ("pass", "self.a = np.frombuffer(random.randbytes(4), np.uint8); return self.a"),
+    "windows": ("self.a = np.zeros(5); self.windows = np.lib.stride_tricks.sliding_window_view(self.a, 2)", "self.a += np.random.rand(5); return self.windows.tolist()"),
 }
 # fmt: on
 
@@ -104,6 +110,16 @@ def test_restoring_refills_the_live_table_and_leaves_the_callers_generators():
     run.steps(1)
     run.memory.restore(saved)
     assert q is run.thing.q and not q.any() and np.random.normal() == np.random.RandomState(0).normal(size=2)[1]
+
+
+def test_restoring_refills_a_live_table_that_a_tensor_shares():
+    write("self.q = np.zeros(3); self.t = torch.from_numpy(self.q)", "self.t += 1", TORCH)
+    run = Run()
+    q, saved = run.thing.q, run.memory.state()
+    for state in (saved, {name: array for name, array in saved.items() if name != "links"}):  # as in older files
+        run.memory.restore(state)
+        run.steps(2)
+        assert q is run.thing.q and q.tolist() == [2, 2, 2]
 
 
 def test_a_constant_edited_in_the_source_counts():

@@ -12,7 +12,7 @@ from typing import Any
 
 import numpy as np
 
-from rlterm.core.freeze import kinds, sets, tensors
+from rlterm.core.freeze import kinds, sets, sharing, tensors
 from rlterm.core.freeze.kinds import Node, Skip
 from rlterm.core.freeze.pool import Pool
 from rlterm.core.freeze.scope import Scope, UnfreezableError, is_constant
@@ -27,8 +27,7 @@ def _joined(groups: Iterable[Iterable[Any]]) -> list[Any]:
 
 
 def _array_layout(array: Any) -> tuple[Any, ...]:
-    base = array.base
-    if type(base) is np.ndarray and base.flags.forc and base.size and not base.dtype.hasobject:
+    if sharing.is_view(array):
         return array.dtype, array.shape, array.strides
     return array.dtype, array.shape, array.ndim > 1 and array.flags.fnc
 
@@ -43,7 +42,7 @@ class Freezer:
         self._longest, self._depth = longest, 0
         self.pool, self._scope, self._skip = Pool(), scope, skip
         self.met: list[Any] = []
-        self._numbers: dict[int, int] = {}
+        self._numbers: dict[object, int] = {}  # by an object's id, or a storage's address and size
         self._graphs = tensors.Graphs()
         self._lenient, self.left_out, self.unsaved = lenient, list[str](), list[Any]()
         self.has_graphs = False
@@ -77,6 +76,17 @@ class Freezer:
                 self._depth -= 1
         return nodes
 
+    def links(self) -> list[sharing.Link] | None:
+        """Among all that has been frozen. None if there are none, and no tensor either."""
+        memories = {}
+        for number, (key, each) in enumerate(zip(self._numbers, self.met, strict=True)):
+            if type(key) is tuple:
+                memories[number] = tensors.memory_of(each)
+            elif type(each) is np.ndarray and not (sharing.is_view(each) or each.dtype.hasobject):
+                memories[number] = each
+        links = sharing.links(memories)
+        return links if links or tuple in map(type, self._numbers) else None
+
     def _grouped(self, values: Sequence[Any], keys: list[Any], freeze: Callable[[Sequence[Any], Any], Node]) -> Node:
         if keys.count(keys[0]) == len(keys):
             return freeze(values, keys[0])
@@ -90,7 +100,7 @@ class Freezer:
     def _whole(self, numbers: Sequence[int]) -> Node:
         return self._of_one_type(numbers, int)
 
-    def _first_met(self, values: Sequence[Any], keys: Iterable[int] | None = None) -> tuple[Node, list[Any]]:
+    def _first_met(self, values: Sequence[Any], keys: Iterable[object] | None = None) -> tuple[Node, list[Any]]:
         """Each value's number, and those of the values that had none."""
         known, numbers, new = self._numbers, [], []
         for key, value in zip(keys or map(id, values), values, strict=True):
@@ -177,8 +187,9 @@ class Freezer:
     def _tensors(self, values: Sequence[Any], layout: tuple[Any, ...]) -> Node:
         (numbers, new), (role, dtype, shape, strides, size) = self._first_met(values), layout
         self.has_graphs |= role == "graph"
-        # Tensors may share a storage, as a network and its `state_dict` do. Its key is negative, unlike any `id`.
-        storages, first = self._first_met(new, [-(t.untyped_storage().data_ptr() if size else id(t)) for t in new])
+        # Tensors may share a storage, as a network and its `state_dict` do.
+        keys = [(t.untyped_storage().data_ptr() if size else id(t), size) for t in new]
+        storages, first = self._first_met(new, keys)
         return {
             "kind": "tensors",
             "numbers": numbers,

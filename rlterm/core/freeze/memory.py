@@ -151,12 +151,18 @@ class Memory:
         except RecursionError:
             raise UnfreezableError(None, "very deep nest of containers") from None
         self.has_graphs, self.left_out = freezer.has_graphs, freezer.left_out
-        return {"objects": to_bytes(nodes), **nested("data", freezer.pool.arrays())}
+        state = {"objects": to_bytes(nodes), **nested("data", freezer.pool.arrays())}
+        return state if (links := freezer.links()) is None else state | {"links": to_bytes(links)}
 
     def _thaw(self, state: State, keep_graphs: bool) -> None:
-        thawer, old = Thawer(part("data", state), self._scope, self._skip, keep_graphs), self._values()
-        new = {name: thawer.column(node, [old.get(name)])[0] for name, node in from_bytes(state["objects"]).items()}
-        thawer.finish()
+        nodes, old = from_bytes(state["objects"]), self._values()
+        links = from_bytes(state["links"]) if "links" in state else []
+        for borrows in (True, False):
+            thawer = Thawer(part("data", state), links, self._scope, self._skip, keep_graphs, borrows)
+            new = {name: thawer.column(node, [old.get(name)])[0] for name, node in nodes.items()}
+            thawer.finish()
+            if "links" not in state or not thawer.has_refilled_twice():  # with none saved, the present ones hold
+                break
         if any(new.pop(name, root) is not root and not isinstance(root, tuple) for name, root in self._root.items()):
             raise TypeError("another class was saved")
         self._scope.assign(new)

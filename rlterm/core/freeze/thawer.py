@@ -14,7 +14,7 @@ from typing import Any
 import numpy as np
 
 from rlterm.core.arrays import Array, State
-from rlterm.core.freeze import kinds, sets, tensors
+from rlterm.core.freeze import kinds, sets, sharing, tensors
 from rlterm.core.freeze.kinds import Node, Skip
 from rlterm.core.freeze.pool import take
 from rlterm.core.freeze.scope import Scope
@@ -34,11 +34,17 @@ def _padded(olds: Iterable[Any], lengths: Iterable[int]) -> list[Any]:
 
 
 class Thawer:
-    def __init__(self, arrays: State, scope: Scope, skip: Skip | None, keep_graphs: bool) -> None:
+    def __init__(
+        self, arrays: State, links: list[Any], scope: Scope, skip: Skip | None, keep_graphs: bool, borrows: bool
+    ) -> None:
+        """If it `borrows`, it also refills memory that an old array does not own, such as a tensor's."""
         self._data, self._scope, self._skip, self._keep_graphs = arrays, scope, skip, keep_graphs
         self._met: list[Any] = []
         self._reused: dict[int, object] = dict.fromkeys(scope.fixed)
         self._unfilled: list[tuple[Callable[..., None], tuple[Any, ...]]] = []
+        self._links = {link.number: link for link in map(sharing.Link._make, links)}
+        self._blocks: dict[int, Any] = {}
+        self._borrows, self._refilled = borrows, dict[int, Array]()
 
     def column(self, node: Node, old: Sequence[Any]) -> list[Any]:
         values: list[Any] = getattr(self, f"_thaw_{node['kind']}")(node, old)
@@ -50,6 +56,10 @@ class Thawer:
         """Dicts and sets are filled last, when their keys are whole and can be hashed."""
         for fill, arguments in self._unfilled:
             fill(*arguments)
+
+    def has_refilled_twice(self) -> bool:
+        """Whether old objects that shared their memory became new ones that must not."""
+        return bool(sharing.links(self._refilled))
 
     def _whole(self, node: Node) -> list[int]:
         return self._thaw_numbers(node, ()) if "data" in node else list(node["values"])
@@ -123,15 +133,28 @@ class Thawer:
     def _thaw_arrays(self, node: Node, old: Sequence[Any]) -> list[Any]:
         numbers, places, olds = self._first_met(node["numbers"], old)
         data, order = take(self._data, node["data"]), node["order"]
-        self._met[places] = [self._array(data[i, ...], each, order) for i, each in enumerate(olds)]
+        self._met[places] = [self._array(places.start + i, data[i, ...], each, order) for i, each in enumerate(olds)]
         return self._numbered(numbers)
 
-    def _array(self, data: Array, old: Any, order: Any) -> Array:
-        fits = type(old) is np.ndarray and old.base is None and (old.dtype, old.shape) == (data.dtype, data.shape)
-        if fits and old.flags.writeable and old.flags[order] and self._claim(old):
-            old[...] = data
+    def _array(self, number: int, data: Array, old: Any, order: Any) -> Array:
+        fits = type(old) is np.ndarray and (old.dtype, old.shape) == (data.dtype, data.shape) and old.flags.writeable
+        if number in self._links:
+            return self._linked(number, data, old if fits and not sharing.is_view(old) and self._claim(old) else None)
+        if fits and old.base is None and old.flags[order] and self._claim(old):
+            old[...], self._refilled[number] = data, old
             return old  # type: ignore[no-any-return]
         return data.copy(order)
+
+    def _linked(self, number: int, data: Array, old: Array | None) -> Array:
+        """An array in the block of memory that it shares. The first to need the block may lend its old memory."""
+        _, block, size, offset, strides = self._links[number]
+        if block not in self._blocks:
+            if old is not None and old.flags.forc and old.nbytes == size and (self._borrows or old.base is None):
+                self._refilled[block] = old
+            self._blocks[block] = sharing.as_block(self._refilled.get(block, np.zeros(size, np.uint8)))
+        array = np.ndarray(data.shape, data.dtype, self._blocks[block], offset, strides)
+        array[...] = data
+        return old if old is not None and old.__array_interface__ == array.__array_interface__ else array
 
     def _thaw_views(self, node: Node, old: Sequence[Any]) -> list[Any]:
         numbers, places, olds = self._first_met(node["numbers"], old)
@@ -162,7 +185,9 @@ class Thawer:
         olds = [each if type(each) is kind and each.dtype == dtype else None for each in olds]
         storages, storage_places, owners = self._first_met(node["storages"], olds)
         data = take(self._data, node["data"])
-        self._met[storage_places] = [self._storage(data[i], each, dtype) for i, each in enumerate(owners)]
+        self._met[storage_places] = [
+            self._storage(storage_places.start + i, data[i], each, dtype) for i, each in enumerate(owners)
+        ]
         made = []
         for storage, offset, each in zip(self._numbered(storages), self._whole(node["offsets"]), olds, strict=True):
             view = storage.view(dtype).as_strided(shape, strides, offset)
@@ -173,10 +198,14 @@ class Thawer:
                 tensor.grad = gradient
         return self._numbered(numbers)
 
-    def _storage(self, data: Array, old: Any, dtype: Any) -> Any:
-        storage = None if old is None else old.untyped_storage()
-        if storage is not None and storage.nbytes() == data.nbytes and self._claim(storage, -storage.data_ptr()):
-            flat = old.detach().as_strided((len(data),), (1,), 0)
+    def _storage(self, number: int, data: Array, old: Any, dtype: Any) -> Any:
+        storage = old.untyped_storage() if old is not None and self._borrows else None
+        fits = storage is not None and storage.nbytes() == data.nbytes and self._claim(storage, -storage.data_ptr())
+        if number in self._links:
+            memory = self._linked(number, data, tensors.memory_of(old) if fits else None)
+            return tensors.torch().from_numpy(memory).view(dtype)
+        if fits:
+            flat, self._refilled[number] = old.detach().as_strided((len(data),), (1,), 0), tensors.memory_of(old)
         else:
             flat = tensors.torch().empty(len(data), dtype=dtype)
         tensors.memory_of(flat)[:] = data  # through NumPy, so that a graph does not take it for an update
@@ -187,6 +216,8 @@ class Thawer:
         if role == "graph" and self._keep_graphs:
             if old is None or old.grad_fn is None or old.shape != view.shape:
                 raise ValueError("a tensor's graph")
+            if old.data_ptr() != view.data_ptr():
+                old.data = view
             return old
         if role in ("graph", "spent"):
             return tensors.spent(view)
