@@ -1,1 +1,1 @@
-"""Many runs at once: sweeps, and the experiments of the papers."""
+"""Many runs at once: sweeps, the experiments of the papers, and the figures of the book."""

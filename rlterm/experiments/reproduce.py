@@ -2,7 +2,7 @@
 
 import dataclasses
 import time
-from collections.abc import Callable, Iterator
+from collections.abc import Iterator
 
 import numpy as np
 
@@ -12,11 +12,10 @@ from rlterm.core.figures import Figure, Note, Phrase, Sheet
 from rlterm.core.words import brief, duration, number, parse_value, plural
 from rlterm.envs import exact
 from rlterm.experiments.papers import EXPERIMENTS, Experiment
+from rlterm.experiments.progress import Bar
 from rlterm.session import Session
 from rlterm.session.training import Training
 from rlterm.store import places
-
-Progress = Callable[[str, float, str], None]  # what is running, the share done, and a detail
 
 _SLICE_SECONDS = 0.1
 _PROBE_SECONDS = 3
@@ -47,7 +46,7 @@ def cost(experiment: Experiment) -> str:
     return f"In full this takes about {seconds[0]} with the paper's settings, and {seconds[1]} with the defaults."
 
 
-def _train(session: Session, episodes: int, seconds: float | None, label: str, progress: Progress) -> None:
+def _train(session: Session, episodes: int, seconds: float | None, label: str, progress: Bar) -> None:
     if episodes:
         session.break_when(f"episode >= {episodes} and (terminated or truncated)")
     training = Training(session, 10**15 if episodes else session.settings.budget, seconds)
@@ -79,7 +78,7 @@ def figure(session: Session, caption: str, words: str) -> Figure:
     return dataclasses.replace(session.show(*map(parse_value, words.split())).figure(), title=caption)
 
 
-def reproduce(name: str, seed: int, seconds: float | None, progress: Progress) -> Iterator[Figure]:
+def reproduce(name: str, seed: int, seconds: float | None, progress: Bar) -> Iterator[Figure]:
     """The figures, then the results. `seconds` limits each of the two runs."""
     experiment, start = EXPERIMENTS[name], time.monotonic()
     yield Note([(f"{name}: {experiment.summary}", "strong"), (experiment.source, "dim")])
@@ -88,20 +87,12 @@ def reproduce(name: str, seed: int, seconds: float | None, progress: Progress) -
         session, published = begin(experiment, seed), begin is as_published
         _train(session, experiment.episodes * published, seconds, f"{name}, {label}", progress)
         policy = _improved(session) if published and experiment.then_greedy else session.policy()
-        cut = (
-            session.episodes < experiment.episodes
-            if published
-            else bool(seconds and session.steps < session.settings.budget)
-        )
         told = _told(evaluate(session.task, policy, session.task.episodes, seed, lambda done: None), session)
-        results.append(
-            told
-            + (
-                f"; {session.agent.halted() or 'cut short by --seconds'}"
-                if cut and not session.agent.parts().settles
-                else ""
-            )
-        )
+        short_of_budget = seconds and session.steps < session.settings.budget
+        cut = session.episodes < experiment.episodes if published else short_of_budget
+        if cut and not session.agent.parts().settles:
+            told += f"; {session.agent.halted() or 'cut short by --seconds'}"
+        results.append(told)
         kept.append(session.save(next(places.unused(f"{name}-{label}"))).stem)
         figures = experiment.figures if published else [("With rlterm's defaults", "chart")]
         for caption, words in figures:

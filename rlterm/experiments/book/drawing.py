@@ -25,7 +25,7 @@ def on_grid(grid: Grid, table: Array, title: str, **layers: Any) -> Field:
     return Field(grid.of(table), blocked=grid.blocked, caption=grid.caption, title=title, **labels, **layers)
 
 
-def best_of(q: Array) -> Array:
+def is_greedy(q: Array) -> Array:
     """[state, action]: whether it is greedy, up to rounding."""
     return np.asarray(q >= q.max(axis=1, keepdims=True) - 1e-9)
 
@@ -35,7 +35,7 @@ def greedy_arrows(task: Task, q: Array, title: str) -> Board:
     grid, glyphs = task.grid(0), np.array(list(task.actions.glyphs))
     assert grid and grid.blocked is not None
     texts = np.where(
-        grid.blocked == "", grid.of(np.array(["".join(glyphs[best]) for best in best_of(q)])), grid.blocked
+        grid.blocked == "", grid.of(np.array(["".join(glyphs[best]) for best in is_greedy(q)])), grid.blocked
     )
     kinds, tiles = np.unique(texts, return_inverse=True)
     legend: dict[str, tuple[str, Tone]] = {chr(ord("a") + i): (str(text), "") for i, text in enumerate(kinds)}

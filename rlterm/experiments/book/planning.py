@@ -8,7 +8,7 @@ import numpy as np
 from rlterm.core.arrays import Array
 from rlterm.core.figures import Figure, HeatMap, Plot, Stack
 from rlterm.envs import exact
-from rlterm.experiments.book.drawing import best_of, curve, greedy_arrows, listing, on_grid, summary
+from rlterm.experiments.book.drawing import curve, greedy_arrows, is_greedy, listing, on_grid, summary
 from rlterm.experiments.book.runs import new_agent
 
 
@@ -48,8 +48,8 @@ def evaluation_sweeps(seed: int) -> Iterator[Figure]:
         name = f"k={k}" if k >= 0 else "k=∞"
         greedy = greedy_arrows(task, _lookahead(planner, values[k]), "greedy policy")
         yield Stack([on_grid(task.grid(0), values[k], f"v at {name}"), greedy], across=True)
-    optimal = best_of(_lookahead(planner, exact.state_values(planner.model, 1.0)[:-1]))  # type: ignore[index]
-    first = next(k for k, v in enumerate(values) if (best_of(_lookahead(planner, v)) <= optimal).all())
+    optimal = is_greedy(_lookahead(planner, exact.state_values(planner.model, 1.0)[:-1]))  # type: ignore[index]
+    first = next(k for k, v in enumerate(values) if (is_greedy(_lookahead(planner, v)) <= optimal).all())
     yield summary(
         "The random policy, with γ=1 and synchronous sweeps.",
         f"The greedy policy is optimal after {first} sweeps. The values settle after {len(values) - 1}.",
@@ -78,7 +78,7 @@ def gambler(seed: int) -> Iterator[Figure]:
     values = [planner.v[1:-1].copy() for _ in _sweeps(planner)]
     curves = [curve(f"sweep {k}", values[k]) for k in (1, 2, 3, len(values) - 1)]
     yield Plot(curves, unit="capital", y_label="value estimates", y_range=(0, 1))
-    best = best_of(planner.q)[1:-1]
+    best = is_greedy(planner.q)[1:-1]
     yield Plot([curve("stake", 1 + best.argmax(axis=1))], unit="capital", y_label="smallest best stake")
     yield summary(
         "Heads with chance 0.4.",

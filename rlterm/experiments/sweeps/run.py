@@ -116,10 +116,9 @@ def _beginner(combination: Combination, root: str) -> Callable[[int], contextlib
 def _trained(session: Session, combination: Combination, may_save: bool) -> Result:
     """Nobody will go back, so this steps the agent past the session's history."""
     agent, parts, distance = session.agent, session.agent.parts(), curves.distance_curve(session)
+    # Some gauges cost more than a short run, so only a run that needs them all has them.
     every_curve = may_save or distance or "return" not in parts.curves
-    gauges = (
-        gauges_of(agent) if every_curve else ActionDisplay(parts, agent).gauges()
-    )  # some cost more than a short run
+    gauges = gauges_of(agent) if every_curve else ActionDisplay(parts, agent).gauges()
     steps, episodes, start = combination.steps, combination.episodes, clock()
     stepping.advance(agent, steps or (2**62 if episodes else session.settings.budget), None, episodes, gauges)
     session.seconds = clock() - start

@@ -88,6 +88,9 @@ class Sweep:
             opened = {folder: stack.enter_context(log.opened(folder)) for folder in dict.fromkeys(folders.values())}
             logs = {key: opened[folders[point.env, point.algo]] for key, point in self._points.items()}
 
+            def show_progress() -> None:
+                bar("sweep", len(self.done) / self.total, f"{len(self.done):,}/{self.total:,} runs")
+
             def work(batches: Iterable[Batch]) -> None:
                 if not (backlog := Backlog(batches)):
                     return
@@ -97,7 +100,7 @@ class Sweep:
                         key = batch.combination.key
                         for seed, result in logs[key].add(batch, done, self._label(self._points[key], ",")):
                             self.done[key, seed] = result
-                        bar("sweep", len(self.done) / self.total, f"{len(self.done):,}/{self.total:,} runs")
+                        show_progress()
 
             save = self.total <= ALL_SAVED
             for key, seed, result in (entry for each in opened.values() for entry in each.earlier(set(logs))):
@@ -105,7 +108,7 @@ class Sweep:
                     self.done[key, seed] = result
             if self.done:
                 _say(f"{len(self.done):,} of {self.total:,} runs were already done.")
-            bar("sweep", len(self.done) / self.total, f"{len(self.done):,}/{self.total:,} runs")
+            show_progress()
             work(
                 Batch(point.combination, [seed for seed in self._seeds if (key, seed) not in self.done], save)
                 for key, point in self._points.items()
