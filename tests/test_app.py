@@ -57,7 +57,7 @@ def test_keys_step_go_back_and_play():
 def test_the_mouse_picks_points_scrolls_and_can_be_turned_off():
     with Terminal() as terminal:
         terminal.expect("guided tour").click("new run").expect("cross slippery ice").press("cliff sars")
-        terminal.expect("cliffwalking expected-sarsa").click("cliffwalking sarsa").expect("cliffwalking-1", "paused")
+        terminal.expect(": cliff sars").click("cliffwalking sarsa").expect("cliffwalking-1", "paused")
         terminal.click("s step").expect("step 1 ", "In 36").click("25").expect("state 25", "true value")
         terminal.click("maximise").expect("put back").press(ESCAPE).expect("esc main")
         terminal.command("show settings").resize(80, 16).expect("more ↓").wheel_down(9).expect("seed", "more ↑")
