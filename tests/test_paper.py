@@ -20,12 +20,13 @@ CHART = Chart(
     ],
     [(20, "alpha=0.1")],
     "episodes",
+    levels={"human": 6},
     title="Return",
 )
 FIELD = Field(np.array([[[1, 1, 0, 0], [0, 0, 0.25, 0], [0, 0, 0, 0]]]), "←↓→↑", np.array([["", "", "G"]]), title="Q")
 OTHERS = [
     HeatMap(np.array([[0, 1], [np.nan, 3]]), np.array([["a", "b"], ["", "d"]]), "x against y"),
-    Bars(["left", "right"], [54, -72], 0),
+    Bars(["left", "right"], [54, -72], 0, truth=np.array([50, -70])),
     Board(np.array([["S", "F"], ["H", "G"]]), (0, 1)),
     Picture(np.zeros((21, 16, 3), np.uint8), aspect=4 / 3),
 ]
@@ -46,6 +47,8 @@ def test_every_kind_of_figure_is_drawn_with_its_numbers(monkeypatch):
     monkeypatch.setattr("matplotlib.figure.Figure.savefig", lambda *a, **k: (pages.append(a[0]), save(*a, **k)))
     paper.write(EVERYTHING, Path("all.pdf"))
     chart, field = pages[0].axes[:2]
+    marked = [(list(line.get_xdata()), list(line.get_ydata())) for axes in pages[0].axes for line in axes.lines]
+    assert ([50, -70], [0, 1]) in marked and ([0, 1], [6, 6]) in marked  # the bars' truth, and the human score
     assert np.array_equal(chart.lines[0].get_ydata(), np.sqrt(X)) and np.all(chart.lines[1].get_ydata() == 1)
     assert chart.get_legend().get_texts()[0].get_text() == "_cost=$5 or $\\x" and chart.get_xlabel() == "episodes"
     assert [text.get_text() for text in field.texts] == ["1.00\n←↓", ".250\n→", "G"]

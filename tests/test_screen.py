@@ -90,6 +90,21 @@ def test_the_world_shows_the_step_that_the_equation_explains_in_the_same_colours
         assert styles[name] == TONES[tone] and styles[chip].endswith(TONES[tone].split()[-1])
 
 
+def test_the_screen_stays_with_the_episode_that_has_just_ended(app):
+    step = app.run("new taxi q-learning; episode").viewer.session.why()
+    world, values, *_ = app.figures
+    assert values.names(values.marked) == str(step.state)
+    assert world.about(world.agent).title.startswith(f"state {step.next_state}:")
+
+
+def test_a_search_shows_its_tree_even_chances_alike_and_no_value_for_an_untried_action(app):
+    session = app.run("new tiger pomcp; step").viewer.session
+    _, belief, tree, _ = app.figures
+    chances = {style for line in draw(belief, Room(20, 4)) for text, style in line if re.search(r"\.\d\d", text)}
+    assert tree.title.startswith("tree") and len(chances) == 1
+    assert len(session.show("values").figure().values) == 1
+
+
 def test_a_slip_is_shown_when_there_was_one_and_only_then(app):
     app.run("new frozenlake q-learning")
     slips = 0

@@ -9,6 +9,7 @@ from rlterm import Session
 from rlterm.core.figures import Bars, Board, Chart, Dashboard, Note, Picture, Series, Sheet, Sparklines
 from rlterm.core.words import compact
 from rlterm.views import Room, draw
+from rlterm.views.axes import y_axis
 from rlterm.views.canvas import length
 from rlterm.views.layout import boxed
 from rlterm.views.panes import arrange
@@ -41,9 +42,30 @@ def test_a_charts_ticks_are_round_and_span_its_curve_however_short_it_is_or_wide
         assert all(round(20 * label, 9).is_integer() for label in labels)
 
 
+@given(st.floats(-1e6, 1e6), st.floats(1e-2, 1e6), st.integers(3, 60))
+def test_ticks_are_evenly_spaced_and_on_the_rows_of_their_values(low, span, height):
+    axis = y_axis(low, low + span, height, log=False)
+    (bottom, top), labels = axis.bounds, axis.labels(log=False)
+    assert bottom <= low + 1e-6 and low + span <= top + 1e-6 and 0.45 * height <= len(labels) <= height
+    rows = [row for row, label in enumerate(labels) if label]
+    assert len(rows) >= 2 and len(set(np.diff(rows))) == 1
+    values = top - (4 * np.array(rows) + 2) * (top - bottom) / (4 * len(labels) - 1)
+    assert values / axis.step == pytest.approx((values / axis.step).round(), abs=1e-4)
+
+
+def test_a_number_in_a_table_is_never_cut_short():
+    sheet = Sheet(["state", "Q", "visits", "bonus"], [["a", 0.125, 12_345, "270"]], focus=0)
+    for width in range(19, 40):
+        header, row = text(boxed(sheet, Room(width + 4, 4)))[1:3]
+        shown = row.strip("│ ▸").split()
+        assert shown == ["a", "0.125", "12,345", "270"][: len(shown)] and ("…" in header) == (len(shown) < 4)
+
+
 def test_an_early_outlier_is_marked_and_does_not_flatten_the_rest():
     cliff = Chart([curve([-1913, *[-50] * 63]), curve([-1200, *[-25] * 63])])
     assert min(ticks(cliff)) == -100 and "↓ to -1.91k" in "".join(text(draw(cliff, Room(70, 16))))
+    short = Chart([curve([-1913, *[-50] * 63]), curve([-1200, *[-25] * 7])])  # as of a run that was stopped early
+    assert min(ticks(short)) == -100
     assert ticks(replace(cliff, y_range=(-60, 0)))[-1] == -60
     assert min(ticks(Chart([curve(np.minimum(np.linspace(0, 4, 64), 0.74))]))) == 0  # a climb is no outlier
 

@@ -18,13 +18,20 @@ def test_log_axes_make_a_power_law_straight_and_are_marked_in_powers_of_ten():
     lines = text(Plot([curve("", x, 1 / x)], log_x=True, log_y=True, unit="episodes"))
     assert lines[-1].split() == ["1", "10", "100", "1k"] and "episodes" in lines[-2]
     assert [line.split()[0] for line in lines if "┤" in line] == ["1", "0.1", "0.01", "0.001"]
-    assert set(np.diff([line.index("*") for line in lines[1:-2]])) <= {3, 4}
+    lefts = [line.index("*") for line in lines if "*" in line]
+    assert len(lefts) >= 10 and np.ptp(np.diff(lefts[1:-1])) <= 1
 
 
 def test_what_leaves_the_range_is_not_drawn_along_its_edge():
     lines = text(Plot([curve("", [0, 0.5, 1], [0, 2, np.inf])], y_range=(0, 1)))
-    left = lines[0].index("┤") + 1
+    left = lines[-2].index("└") + 1
     assert max(line.rfind("*") for line in lines) == pytest.approx(left + (48 - left) / 4, abs=1)
+
+
+def test_a_lone_peak_keeps_its_height():
+    lines = text(Plot([curve("", range(99), 60 * (np.arange(99) == 49))]), width=24)
+    highest = next(line for line in lines if "┤" in line)
+    assert float(highest.split()[0]) >= 50 and "*" in highest
 
 
 @pytest.mark.parametrize("size", [(1, 1), (12, 5), (80, 20)])

@@ -126,7 +126,7 @@ class Menu(ModalScreen[None]):
                 [
                     (f" {key} ", "yellow"),
                     (name, "bold reverse" * chosen),
-                    (f" {detail}"[1:], "reverse" if chosen else "bright_black"),
+                    (detail, "reverse" if chosen else "bright_black"),
                 ]
             )
         below = sum(isinstance(row, Choice) for row in self._rows[self._first + height :])

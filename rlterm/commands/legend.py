@@ -57,7 +57,7 @@ def _field(field: figures.Field) -> Entries:
     yield "colour", "from dark blue for the least value to yellow for the most"
     if field.values.ndim == 3 or field.policy is not None:
         yield f"{field.glyphs[0]}.541", "the best action and its value; a large cell has each action's"
-        yield "↔ ↕ ↖ + ·", "actions that tie; · is all of them"
+        yield "↔ ↕ ↖ * ·", "actions that tie; · is all of them"
     if field.counts is not None:
         yield "n=2.4k", TERMS["visits"].partition(",")[0].lower()
     signs = {*field.signs.values(), *[figures.CHANGED] * bool(field.reached)}

@@ -14,6 +14,7 @@ Tone: TypeAlias = Literal[
 ]
 Phrase: TypeAlias = str | tuple[str, Tone]
 Cell: TypeAlias = tuple[int, int]
+Rows: TypeAlias = list[list[Phrase | int | float]]  # of a `Sheet`
 
 CHANGED, PLANNED, DIFFERS = "●", "○", "≠"
 
@@ -97,6 +98,7 @@ class Field(Figure):
     names: Callable[[Cell], str] | None = None  # of the state in each cell
     reached: Cell | None = None  # s′, where `marked` is s
     signs: Mapping[Cell, str] = field(default_factory=dict)  # in a cell's corner: CHANGED, PLANNED or DIFFERS
+    bounds: Sequence[float] = ()  # that the colours' scale must reach
 
 
 @dataclass(frozen=True)
@@ -196,6 +198,6 @@ class Dashboard(Figure):
 
     top: Sequence[Figure]
     why: Figure | None = None
-    more: Sequence[Callable[[], Figure]] = ()  # for the room that is left; the first gets the most
+    more: Sequence[Callable[[], Figure]] = ()  # for the room that is left, in order of size
     aside: Callable[[int], Figure] | None = None  # with so many rows, beside `why` on a wide screen
     paired: bool = False  # whether the first two are alike, and must be as large as each other

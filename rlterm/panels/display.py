@@ -33,7 +33,7 @@ class Display:
         return {}
 
     def featured(self) -> Sequence[str]:
-        """Its panels for the main screen. Small screens take the first."""
+        """Its panels for the main screen. The curves come after the first, unless it names their place."""
         return ()
 
     def gauges(self) -> Sequence[Gauge]:

@@ -33,6 +33,12 @@ def field(task: Task, grid: Grid, table: Array, **marks: Any) -> Field:
     return Field(grid.of(table), glyphs, grid.blocked, caption=grid.caption, names=names(task, grid), **labels, **marks)
 
 
+def ending(agent: Agent) -> Step | None:
+    """The latest step, if it ended an episode. The screen stays with that episode until the next step."""
+    latest = agent.recording.latest(1) if agent.parts().acts else []
+    return next((step for step, _ in latest if step.terminated or step.truncated), None)
+
+
 def on_field(agent: Agent, grid: Grid) -> dict[str, Any]:
     """The marks of a `Field`."""
     if not (latest := agent.recording.latest(1)):

@@ -9,7 +9,7 @@ import numpy as np
 from rlterm.agents.network_part import Gradient, Network, ReplayBuffer, Speed
 from rlterm.core.arrays import Array, State
 from rlterm.core.errors import Error, find
-from rlterm.core.figures import Bars, Figure, HeatMap, Note, Phrase, Picture, Plot, Series, Sheet, Stack
+from rlterm.core.figures import Bars, Figure, HeatMap, Note, Phrase, Picture, Plot, Rows, Series, Sheet, Stack
 from rlterm.core.settings import whole
 from rlterm.core.words import compact, number, plural
 from rlterm.panels.display import Display, Panels, display
@@ -20,8 +20,6 @@ _RISE = np.array(list(" ▁▂▃▄▅▆▇█"))
 _MOST_BARS = 16
 _LATEST_STEPS = 200
 _GALLERY = 24, 76  # the pixels that a panel has on the smallest screen
-
-Rows = list[list[Phrase | int | float]]
 
 
 @display.register(Network)

@@ -8,12 +8,11 @@ import numpy as np
 from rlterm.agents.own import tables
 from rlterm.agents.script.agent import ScriptAgent
 from rlterm.agents.script.variables import as_number
-from rlterm.core.figures import Figure, HeatMap, Note, Phrase, Sheet, Stack
+from rlterm.core.figures import Figure, HeatMap, Note, Phrase, Rows, Sheet, Stack
 from rlterm.core.words import number, plural, printable
 from rlterm.panels.display import Display, Panels, display
 
 _LISTED = 200
-Rows = list[list[Phrase | int | float]]
 
 
 @display.register(ScriptAgent)

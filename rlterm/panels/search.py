@@ -30,18 +30,22 @@ class SearchDisplay(Display):
         return {"belief": self.belief, "tree": self.tree, "values": self.values}
 
     def featured(self) -> Sequence[str]:
-        return ("belief", "tree", "values") if isinstance(self.task, Hidden) else ("tree", "belief", "values")
+        return *(("belief", "tree") if isinstance(self.task, Hidden) else ("tree", "belief")), "curves", "values"
 
     def values(self) -> Figure:
-        """Each action's value at the root of the search."""
-        values = self.part.planner.values()
-        return bars(self.agent, values, None if values is None else self.part.planner.tree.best_action())
+        """The value of each action that has been tried at the root of the search."""
+        tree, values = self.part.planner.tree, self.part.planner.values()
+        if values is None:
+            return bars(self.agent, None)
+        return bars(self.agent, np.where(tree.tries[ROOT] > 0, values, -np.inf), tree.best_action())
 
     def belief(self) -> Figure:
         """What the particles say, beside the truth."""
         belief, world = self.part.planner.belief, self.agent.parts().world
         if isinstance(self.task, Hidden):
-            return dataclasses.replace(self.task.belief(belief.particles, true_state(world.env)), title="belief")
+            shown = self.task.belief(belief.particles, true_state(world.env))
+            shown = dataclasses.replace(shown, bounds=(0, 1)) if isinstance(shown, Field) else shown
+            return dataclasses.replace(shown, title="belief")
         where, actions = [montezuma.ROOM, montezuma.X, montezuma.Y], self.task.actions
         rows = [["truth", *world.ale.getRAM()[where].tolist(), actions[world.now.held]]]
         rows += [[f"{one.weight:.1%}", *belief.ram(one)[where].tolist(), actions[one.held]] for one in belief.particles]
@@ -53,7 +57,7 @@ class SearchDisplay(Display):
         if not (size := int(planner.tree.size[0])):
             return Note([("The search grows a tree here.", "dim")], title="tree")
         rows = list(itertools.islice(self._outline(ROOT, 0, depth), _MOST_ROWS))
-        title = f"tree of the {'last' if planner.spent[0] else 'next'} move · {plural(size, 'node')}"
+        title = f"tree · {'last' if planner.spent[0] else 'next'} move · {plural(size, 'node')}"
         return Sheet(["", "n", "Q", " bonus", *["P"] * self.part.policy.puct], rows, title=title)
 
     def _outline(self, node: int, level: int, levels: int) -> Iterator[list[Any]]:

@@ -9,7 +9,7 @@ import numpy as np
 
 from rlterm.agents.parts import Tables
 from rlterm.core.arrays import Array
-from rlterm.core.figures import Bars, Field, Figure, Phrase, Plot, Series, Sheet, Stack
+from rlterm.core.figures import Bars, Field, Figure, Plot, Rows, Series, Sheet, Stack
 from rlterm.core.settings import whole
 from rlterm.envs import truth
 from rlterm.envs.grid import Grid
@@ -59,8 +59,10 @@ class TableDisplay(Display):
     def gauges(self) -> Sequence[Gauge]:
         if self.task.model is None:
             return ()
-        planning = self.agent.layout.lap_length
-        return [Gauge(self._read, planning or max(1024, 16 * self.task.states * len(self.task.actions)))]
+        every = max(1024, 16 * self.task.states * len(self.task.actions))
+        if "value error" in self.agent.parts().curves:  # it is the main chart, even of a short run
+            every = min(every, max(1, self.agent.settings.budget // 64))
+        return [Gauge(self._read, self.agent.layout.lap_length or every)]
 
     def _read(self) -> dict[str, float]:
         """Among them the book's VE = Σ μ(s)·[v(s) − v̂(s)]², where μ is the share of visits."""
@@ -102,7 +104,7 @@ class TableDisplay(Display):
     def policy(self) -> Figure:
         """The chance of each action in each state, or of actions that are amounts, the best."""
         if self.tables.pi is not None:
-            return self._laid_out("π(a|s)", self.tables.pi)
+            return self._laid_out("π(a|s)", self.tables.pi, bounds=(0, 1))
         q: Any = self.tables.q
         best = (q >= q.max(axis=1, keepdims=True) - 1e-9).argmax(axis=1)  # of equals, the least
         return self._laid_out("best action", best + self.task.actions.first)
@@ -142,10 +144,11 @@ class TableDisplay(Display):
     def _discounted(self, title: str) -> str:
         return title if self.gamma is None else f"{title}  γ {self.gamma:g}"
 
-    def _laid_out(self, title: str, table: Any, **layers: Array | None) -> Figure:
+    def _laid_out(self, title: str, table: Any, bounds: Sequence[float] = (), **layers: Array | None) -> Figure:
         """In the shape that suits the task: on its maps, along its one axis, as one state's bars, or as a list."""
-        if grids := self.task_now().grids(self.tables.here):
-            fields = [self._field(grid, table, layers) for grid in grids]
+        ending = marks.ending(self.agent)
+        if grids := self.task_now().grids(self.tables.here if ending is None else int(ending.state)):
+            fields = [dataclasses.replace(self._field(grid, table, layers), bounds=bounds) for grid in grids]
             if len(fields) == 1:
                 return dataclasses.replace(fields[0], title=title)
             return Stack(fields, True, title=f"{title} · {' | '.join(field.caption for field in fields)}")
@@ -179,8 +182,10 @@ class TableDisplay(Display):
         place = int(np.searchsorted(live, centre))
         states = sorted({centre, *live[max(0, place - _PAGE) : place + _PAGE].tolist()})
         by_action = table.ndim == 2 and not headers
-        headers = headers or ([task.actions.label(a) for a in range(table.shape[1])] if by_action else [title])
-        rows: list[list[Phrase | int | float]] = [
+        headers = headers or (
+            [task.actions.label(a) for a in range(table.shape[1])] if by_action else [title.split("  ")[0]]
+        )
+        rows: Rows = [
             [task.describe(s), *(value if value > -np.inf else "" for value in np.ravel(table[s]).tolist())]
             for s in states
         ]

@@ -3,6 +3,7 @@
 import dataclasses
 import inspect
 from functools import partial
+from typing import Any
 
 import numpy as np
 
@@ -21,7 +22,9 @@ _QUICK = 3 * 10**7  # states times step limit, below which the best possible ret
 def world(session: Run) -> Figure:
     """The environment, as the latest step left it."""
     scene, tables = step_marks.world(session.agent), session.agent.parts().tables
-    if isinstance(scene, Board) and scene.names and tables and (grid := session.task_now.grid(tables().here)):
+    if isinstance(scene, Board) and scene.names and tables:
+        ending = step_marks.ending(session.agent)
+        grid: Any = session.task_now.grid(tables().here if ending is None else int(ending.next_state))
         about = lambda cell: named(session, "state", step_marks.state_at(grid, cell))  # noqa: E731
         scene = dataclasses.replace(scene, about=about)
     scene = dataclasses.replace(scene, centred=True) if isinstance(scene, Note) else scene
@@ -153,6 +156,7 @@ def named(session: Run, name: str | None = None, *args: object) -> Figure:
 
 def dashboard(session: Run) -> Figure:
     panels, parts = available(session), session.agent.parts()
-    first, *others = (panels[name] for name in featured(session.agent))
+    first, *others = featured(session.agent)
+    third, *more = (panels[name] for name in (others if "curves" in others else ["curves", "chart", *others]))
     aside = partial(latest_steps, session) if parts.acts and session.unit == "step" else None
-    return Dashboard([world(session), first(), curves(session)], why(session), [panels["chart"], *others], aside)
+    return Dashboard([world(session), panels[first](), third()], why(session), more, aside)

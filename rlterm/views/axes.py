@@ -2,6 +2,7 @@
 
 import math
 from collections.abc import Sequence
+from typing import NamedTuple
 
 import numpy as np
 
@@ -10,12 +11,14 @@ from rlterm.core.figures import Series
 from rlterm.core.words import brief
 
 STATIONS = 50  # places along a curve at which the cursor stops
+_ROUND = 1, 2, 2.5, 5  # times a power of ten, the steps between ticks
+_HUGE = 1e300
 
 
 def resampled(series: Series, columns: int, last: float, values: Array | None = None, window: int = 1) -> Array:
     """The mean in each of `columns` equal spans of steps, or in a `window` of them around it.
 
-    Gaps hold the value before; NaN before the first.
+    A straight line bridges each gap. Before the first sample and after the last it is NaN.
     """
     values = series.values if values is None else values
     places = np.clip(np.ceil(series.steps * columns / max(last, 1)).astype(int) - 1, 0, columns - 1)
@@ -23,9 +26,8 @@ def resampled(series: Series, columns: int, last: float, values: Array | None = 
     sums: Array = np.bincount(places, values * series.weights, columns)
     if window > 1:
         weights, sums = (np.convolve(each, np.ones(min(window, columns)), "same") for each in (weights, sums))
-    filled = (sums / np.where(weights, weights, np.nan))[
-        np.maximum.accumulate(np.where(weights, np.arange(columns), 0))
-    ]
+    sampled = np.flatnonzero(weights)
+    filled = np.interp(np.arange(columns), sampled, sums[sampled] / weights[sampled], left=np.nan)
     filled[places[-1] + 1 :] = np.nan
     if len(places) > 1 and series.steps[0] <= series.steps[1] - series.steps[0]:  # the first sample spans the start
         filled[: places[0]] = filled[places[0]]
@@ -42,7 +44,7 @@ def telling_range(curves: Sequence[Array], levels: Sequence[float] = ()) -> tupl
     """All of the curves, less what would flatten the rest: the huge costs of a poor start, or a rare spike."""
     low, high = extent([*curves, levels])
     known = [curve[np.isfinite(curve)] for curve in curves]
-    if min(map(len, known), default=0) < 10:
+    if max(map(len, known), default=0) < 10:
         return low, high
     foot, top = extent([*(curve[len(curve) // 2 :] for curve in known), levels])
     usual = float(np.quantile(np.concatenate(known), 0.97))
@@ -52,30 +54,65 @@ def telling_range(curves: Sequence[Array], levels: Sequence[float] = ()) -> tupl
     return low, max(usual, top) + reach if reach and high > max(usual, top) + 5 * reach else high
 
 
-def _tick_step(low: float, high: float, most: int) -> float:
-    least = (high / 2 - low / 2) / max(most, 1) * 2
-    power = 10.0 ** math.floor(math.log10(least))
-    return next(power * factor for factor in (1, 2, 2.5, 5, 10) if power * factor >= least * 0.999)
+def tick_step(low: float, high: float, most: int) -> float:
+    """The least round number that parts a range into no more than `most`."""
+    least = (high / 2 - low / 2) / max(most, 2) * 2
+    return next(step for step in _round_steps(least) if step >= least * 0.999)
 
 
-def rounded_out(low: float, high: float, most: int) -> tuple[float, float]:
-    """A range that ends on ticks, or near them. That of a constant begins at zero."""
+def _round_steps(near: float) -> list[float]:
+    power = math.floor(math.log10(near))
+    return [factor * 10.0 ** (power + more) for more in range(3) for factor in _ROUND]
+
+
+def x_ticks(low: float, high: float, most: int, log: bool) -> list[tuple[float, str]]:
+    """Round numbers within a range, with their labels."""
+    step = math.ceil(tick_step(low, high, most)) if log else tick_step(low, high, most)
+    places = [step * i for i in range(math.ceil(low / step - 1e-9), math.floor(high / step + 1e-9) + 1)]
+    return [(min(max(place, low), high), _label(place, log)) for place in places]
+
+
+class YAxis(NamedTuple):
+    """Each row stands for a multiple of `step / pitch`, so that ticks are a whole number of rows apart."""
+
+    step: float
+    pitch: int  # rows from one tick to the next
+    rows: range  # those multiples, from the bottom up
+
+    @property
+    def bounds(self) -> tuple[float, float]:
+        """A row's own value is at the second of its four dots."""
+        unit = self.step / self.pitch
+        return (self.rows[0] - 0.25) * unit, (self.rows[-1] + 0.5) * unit
+
+    def labels(self, log: bool) -> list[str]:
+        """From the top down."""
+        return ["" if row % self.pitch else _label(row // self.pitch * self.step, log) for row in self.rows[::-1]]
+
+
+def y_axis(low: float, high: float, height: int, log: bool) -> YAxis:
+    """Of those that hold a range in at most `height` rows, the one that best uses them. A constant's begins at zero."""
+    low, high = (min(max(end, -_HUGE), _HUGE) for end in (low, high))
     if high - low <= 1e-9 * max(abs(low), abs(high), 1e-200):
         low, high = (min(0, 1.25 * low), max(0, 1.25 * low)) if low else (0, 1)
-    step = _tick_step(low, high, max(most, 2))
-    foot, top = step * math.floor(low / step + 1e-9), step * math.ceil(high / step - 1e-9)
-    if top - foot > 3.5 * step:  # with ticks to spare, an end is not worth most of a step
-        foot, top = low if low - foot > 0.7 * step else foot, high if top - high > 0.7 * step else top
-    return foot, top
+    if log and math.ceil(low) >= math.floor(high):
+        low, high = math.floor(low), math.ceil(high)
+
+    def axis(step: float, pitch: int) -> YAxis:
+        bottom, top = math.floor(low / step * pitch + 0.25), math.ceil(high / step * pitch - 0.5)
+        return YAxis(step, pitch, range(bottom, max(bottom, top) + 1))
+
+    def merit(each: YAxis) -> float:
+        ticks = each.rows[-1] // each.pitch - (each.rows[0] - 1) // each.pitch
+        filled = (high - low) / each.step * each.pitch / height
+        return filled - 0.25 * max(3 - ticks, 0) ** 2 - 0.25 * (each.pitch == 1) - 0.03 * abs(each.pitch - 4)
+
+    steps = [step for step in _round_steps(max((high - low) / height, log)) if not (log and step % 1)]
+    widest = {step: math.floor(min(step / (high - low) * height, height)) for step in steps}
+    axes = (axis(step, pitch) for step, most in widest.items() for pitch in range(max(1, most - 2), most + 1))
+    return max((each for each in axes if len(each.rows) <= height), key=merit, default=axis(steps[-1], 1))
 
 
-def ticks(low: float, high: float, most: int, log: bool = False) -> list[tuple[float, str]]:
-    """Round numbers within a range, with their labels."""
-    step = _tick_step(low, high, max(most, 2))
-    step = math.ceil(step) if log else step
-    places = [step * i for i in range(math.ceil(low / step - 1e-9), math.floor(high / step + 1e-9) + 1)]
-    return [(min(max(place, low), high), _label(10.0 ** min(place, 300) if log else place)) for place in places]
-
-
-def _label(value: float) -> str:
+def _label(place: float, log: bool) -> str:
+    value = 10.0 ** min(place, 300) if log else place
     return f"{value:.6g}" if abs(value) < 1e3 else brief(value, 5) if abs(value) < 1e12 else f"{value:.3g}"

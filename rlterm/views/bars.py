@@ -36,7 +36,7 @@ def _bars(bars: Bars, room: Room) -> list[Line]:
     for i, note in zip(shown, notes, strict=True):
         chosen = i == bars.marked
         size = values[i] * scale  # with no gap between bars, lower blocks part them, and those come only whole
-        size = np.round(size) if pitch == 1 and abs(size) > 4 else size
+        size = np.round(size) if pitch == 1 and abs(size) > 0.5 else size
         bar, color = _bar(size, zero, width), "yellow" if chosen else "bright_blue"
         cells = [(letter, color) for letter in (bar if pitch > 1 else bar.replace("█", "▇"))]
         if bars.truth is not None and math.isfinite(bars.truth[i]):

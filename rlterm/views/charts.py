@@ -1,16 +1,19 @@
 """Curves: on shared axes, or as sparklines."""
 
+import math
+
 import numpy as np
 
 from rlterm.core.arrays import Array
 from rlterm.core.figures import Cell, Chart, Plot, Series, Sparklines
 from rlterm.core.words import brief, compact, number, printable
-from rlterm.views.axes import STATIONS, extent, resampled, rounded_out, telling_range, ticks
+from rlterm.views.axes import STATIONS, extent, resampled, telling_range, tick_step, x_ticks, y_axis
 from rlterm.views.canvas import DIM, Line, Room, centred, clipped, draw, length, measure, merged
 from rlterm.views.dots import Dots
 
 COLORS = ("green", "cyan", "yellow", "magenta", "bright_blue", "red")
 _RISE = " ▁▂▃▄▅▆▇█"
+_MOST_POINTS = 200  # that a plot draws one by one, so that a lone peak keeps its height
 _LETTERS = "abcdefghijklmnopqrstuvwxyz"
 
 
@@ -51,13 +54,8 @@ def _heading(series: Series, low: float, high: float, width: int) -> Line:
     name, value = printable(series.name), number(series.recent())
     value = value if len(name) + len(value) < width else compact(series.recent(), 4)
     spare = width - len(name) - len(value) - 1
-    scales = (
-        ["constant"]
-        if low == high
-        else []
-        if foot == top
-        else [f"{foot} to {top}", f"to {top}", top * (high == series.best)]
-    )
+    scales = [f"{foot} to {top}", top if high == series.best else f"top {top}"] * (foot != top)
+    scales = ["constant"] * (len(series.steps) > 1) if low == high else scales
     scale = next((scale.rjust(spare) for scale in scales if len(scale) < spare), "")
     return [*clipped([(name, "")], width - len(value) - 1), (f" {value}", "bold"), (scale, DIM)]
 
@@ -129,12 +127,10 @@ def span_of(chart: Chart) -> tuple[float, float]:
     """Of the x axis, as it is scaled."""
     left, right = extent([_scaled(each.steps, chart.log_x) for each in drawn(chart)])
     left = 0 if not chart.log_x and (not isinstance(chart, Plot) or 0 < left < right / 20) else left
-    if (
-        isinstance(chart, Plot)
-        and right > left
-        and (end := rounded_out(left, right, 5)[1]) - right < (right - left) / 40
-    ):
-        right = end
+    if isinstance(chart, Plot) and right > left:  # end on a tick, if one is near
+        step = tick_step(left, right, 5)
+        end = step * math.ceil(right / step - 1e-9)
+        right = end if end - right < (right - left) / 40 else right
     return (left, right) if right > left else (left - 1, right + 1)
 
 
@@ -144,15 +140,17 @@ def _scaled(values: Array, log: bool) -> Array:
 
 
 def _points(chart: Chart, series: Series, values: Array, columns: int, span: tuple[float, float]) -> Array:
-    """Rows of x and y, as they are scaled. Samples that share one of the columns are averaged."""
+    """Rows of x and y, as they are scaled. Of many samples, those that share a column are averaged."""
     (left, right), window = span, round(chart.smoothing * columns)
     if not isinstance(chart, Plot) and not chart.log_x:
         x, y = np.arange(1, columns + 1) * right / columns, resampled(series, columns, right, values, window)
     else:
         x, known = _scaled(series.steps, chart.log_x), np.isfinite(values)
         known &= np.isfinite(x)
-        _, column, count = np.unique(x[known] // ((right - left) / columns), return_inverse=True, return_counts=True)
-        x, y = np.bincount(column, x[known]) / count, np.bincount(column, values[known]) / count
+        x, y = x[known], values[known]
+        if len(x) > _MOST_POINTS:
+            _, column, count = np.unique(x // ((right - left) / columns), return_inverse=True, return_counts=True)
+            x, y = np.bincount(column, x) / count, np.bincount(column, y) / count
         if (window := round(chart.smoothing * len(y))) > 1:
             y = np.convolve(y, np.ones(window), "same") / np.convolve(np.ones(len(y)), np.ones(window), "same")
     points = np.c_[x, _scaled(y, chart.log_y)]
@@ -198,15 +196,12 @@ def _chart(chart: Chart, room: Room) -> list[Line]:
         for sign in (-1, 1)
     ]
     levels = {**chart.levels, **({} if series[0].best is None else {"best": series[0].best})}
-    most_ticks = max(height // 3, min(height - 1, 4))
     heights = _scaled(np.array([*levels.values()]), chart.log_y).tolist()
-    low, high = _y_range(
-        chart, [curve[:, 1] for curve in curves], [band[:, 1] for _, band in bands], heights, most_ticks
-    )
-
-    marked = ticks(low, high, most_ticks, chart.log_y)
-    margin = max((len(text) for _, text in marked), default=0) + 2
-    area = room.sized(room.width - margin, height)
+    wanted = _y_range(chart, [curve[:, 1] for curve in curves], [band[:, 1] for _, band in bands], heights)
+    axis = y_axis(*wanted, height, chart.log_y)
+    (low, high), labels = axis.bounds, axis.labels(chart.log_y)
+    margin = max(map(len, labels)) + 2
+    area = room.sized(room.width - margin, len(labels))
     dots = Dots(area, (*span, low, high))
     for y in heights:
         dots.level(y, DIM)
@@ -227,22 +222,16 @@ def _chart(chart: Chart, room: Room) -> list[Line]:
             value = least if sign == "↓" else most
             dots.write((span[1], edge), f" {sign} to {brief(10**value if chart.log_y else value)}", "yellow")
 
-    rows = {dots.cell((0, y))[0]: text for y, text in (*marked[1:], *marked[:1])}
     body = _with_cursor(dots.lines(), room.pointed[1], area.width) if room.pointed else dots.lines()
-    lines: list[Line] = [
-        [
-            (f"{rows.get(row, ''):>{margin - 2}} {'┤' if row in rows else '│'}", DIM),
-            *room.tagged_across(line, 0, STATIONS),
-        ]
-        for row, line in enumerate(body)
-    ]
+    lines: list[Line] = [[("│".rjust(margin), DIM)] for _ in range(height - len(body))]
+    for label, line in zip(labels, body, strict=True):
+        lines.append([(f"{label} {'┤' if label else '│'}".rjust(margin), DIM), *room.tagged_across(line, 0, STATIONS)])
     return [*heading, *lines, *_x_axis(chart, dots, span, margin, area.width), *legend]
 
 
-def _y_range(chart: Chart, ys: list[Array], bands: list[Array], levels: list[float], most: int) -> tuple[float, float]:
+def _y_range(chart: Chart, ys: list[Array], bands: list[Array], levels: list[float]) -> tuple[float, float]:
     if chart.y_range is not None:
-        low, high = extent([_scaled(np.array(chart.y_range), chart.log_y)])
-        return (low, high) if high > low else rounded_out(low, high, most)
+        return extent([_scaled(np.array(chart.y_range), chart.log_y)])
     low, high = extent([*ys, levels]) if isinstance(chart, Plot) or chart.log_y else telling_range(ys, levels)
     if bands:  # a few seeds give intervals so wide that they would flatten the curves
         margin, (least, greatest) = (high - low) / 5, extent(bands)
@@ -250,12 +239,12 @@ def _y_range(chart: Chart, ys: list[Array], bands: list[Array], levels: list[flo
             min(low, max(least, low - margin, 0 if low >= 0 else least)),
             max(high, min(greatest, high + margin)),
         )
-    return rounded_out(low, high, most)
+    return low, high
 
 
 def _x_axis(chart: Chart, dots: Dots, span: tuple[float, float], margin: int, width: int) -> list[Line]:
     axis, labels, unit = [("─", DIM)] * width, "", f" {printable(chart.unit)} "
-    for x, text in ticks(*span, width // 8, chart.log_x):
+    for x, text in x_ticks(*span, width // 8, chart.log_x):
         column = dots.cell((x, 0))[1]
         start = min(margin + column - len(text) // 2, margin + width - len(text))
         if start > len(labels) and (isinstance(chart, Plot) or chart.log_x or x == round(x)):

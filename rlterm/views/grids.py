@@ -2,19 +2,20 @@
 
 import math
 from collections.abc import Callable, Sequence
-from dataclasses import replace
 
 import numpy as np
 
 from rlterm.core.arrays import Array
 from rlterm.core.figures import DIFFERS, Board, Cell, Field, HeatMap, Tone
 from rlterm.core.words import brief, compact, printable
+from rlterm.views.axes import extent
 from rlterm.views.canvas import DIM, TONES, Line, Paint, Room, Span, captioned, draw, fits, length, measure, window
 from rlterm.views.tiles import CHECKED, FLOOR, VISITED, Text, Tile, body_rows, chip, is_lined, painted, terrain
 
 _TIES = {"←→": "↔", "↑↓": "↕", "←↑": "↖", "↑→": "↗", "→↓": "↘", "←↓": "↙"}
 _PLAIN: Tone = ""
 _COMPASS = 13  # the width that holds a value on either side of an arrow
+_LONE_ROW = 4  # the most height for a map of one row, whose tiles would else be slabs
 
 # For each height of a tile, the least and the most width.
 _BOARD_TILES = {h: (max(h + 1, 2 * h - 1), round(2.2 * h) + 1) for h in range(11, 1, -1)} | {1: (1, 3)}
@@ -23,7 +24,7 @@ _FIELD_TILES |= {3: (6, 9), 2: (4, 7), 1: (2, 7)}
 
 
 def _largest(tiles: dict[int, Cell], shape: Sequence[int], width: int, height: int) -> Cell | None:
-    across, down = width // shape[1], height // shape[0]
+    across, down = width // shape[1], min(height, _LONE_ROW) if shape[0] == 1 else height // shape[0]
     return next(((min(across, most), h) for h, (least, most) in tiles.items() if h <= down and least <= across), None)
 
 
@@ -39,7 +40,7 @@ def _where(rows: range, columns: range) -> str:
 def _tiled(tile_at: Callable[[Cell], Tile], rows: range, columns: range, size: Cell, room: Room) -> list[Line]:
     lines: list[Line] = []
     lined, pointed = is_lined(room), room.pointed
-    joined = size[1] == 1 and size[0] <= 3 and not lined
+    flat = size[1] == 1 and not lined  # with no gap between rows, a checked floor parts them
     for row in rows:
         band: list[Line] = [[] for _ in range(size[1])]
         for column in columns:
@@ -49,10 +50,9 @@ def _tiled(tile_at: Callable[[Cell], Tile], rows: range, columns: range, size: C
                     tuple((text, "" if " on " not in style else style) for text, style in each) for each in tile.body
                 )
                 tile = tile._replace(paint=chip("cursor", room), body=body, solid=False)
-            if joined:
-                tile = tile._replace(
-                    joined=True, paint=CHECKED if tile.paint is FLOOR and (row + column) % 2 else tile.paint
-                )
+            if flat:
+                checked = tile.paint is FLOOR and (row + column) % 2
+                tile = tile._replace(joined=size[0] <= 3, paint=CHECKED if checked else tile.paint)
             for line, part in zip(band, painted(tile, *size, lined), strict=True):
                 line += room.tagged(part, row, column)
         lines += (
@@ -165,6 +165,8 @@ def _field_tile(field: Field, room: Room) -> Cell | None:
     size = _largest(_FIELD_TILES, field.values.shape, room.width - left, room.height - top)
     has_actions = field.values.ndim == 3 or field.policy is not None
     least = 1 + max(map(len, field.glyphs), default=1) if has_actions else 3
+    if size == (4, 1) and has_actions and least == 2:  # a number would not fit, and gaps would make stripes
+        size = 3, 1
     if size and size[0] == 3 and not has_actions:
         finite = field.values[np.isfinite(field.values)]
         least += bool(np.any((finite <= -9.5) | (finite >= 99.5))) and field.values.dtype.kind != "i"
@@ -201,7 +203,7 @@ def _field(field: Field, room: Room) -> list[Line]:
     part = np.s_[rows.start : rows.stop, columns.start : columns.stop]
     best = best_of(field.values[part])
     open_ = np.isfinite(best) & (True if field.blocked is None else field.blocked[part] == "")
-    low, high = (float(best[open_].min()), float(best[open_].max())) if open_.any() else (0.0, 0.0)
+    low, high = extent([best[open_], field.bounds])
 
     def tile_at(cell: Cell) -> Tile:
         heat = room.heat(best.item(cell[0] - rows.start, cell[1] - columns.start), low, high)
@@ -274,15 +276,20 @@ def _compass(values: dict[str, float], best: float, action: str) -> tuple[Text, 
     return (side("↑", "^"),), (side("←", ">"), (f" {action} ", "bold"), side("→", "<")), (side("↓", "^"),)
 
 
+def tied(values: Sequence[float], top: float) -> list[int]:
+    """The actions whose values are the best, up to rounding."""
+    return [action for action, value in enumerate(values) if value >= top - 1e-9 * abs(top)]
+
+
 def _best_action(values: list[float], top: float, glyphs: Sequence[str]) -> str:
     """The best action, or a sign for the actions that tie."""
-    best = sorted(glyph for glyph, value in zip(glyphs, values, strict=False) if value >= top - 1e-9 * abs(top))
+    best = sorted(glyphs[action] for action in tied(values[: len(glyphs)], top))
     if len(best) <= 1:
         return "".join(best)
-    return "·" if len(best) == sum(value > -math.inf for value in values) else _TIES.get("".join(best), "+")
+    return "·" if len(best) == sum(value > -math.inf for value in values) else _TIES.get("".join(best), "*")
 
 
 def _whole_field(field: Field, room: Room) -> list[Line]:
     every = max(1, max(field.values.shape[:2]) // 200)
-    heat = HeatMap(best_of(field.values[::every, ::every]))
-    return draw(replace(heat, caption=field.caption), room._replace(probing=room.probing and every == 1))
+    heat = HeatMap(best_of(field.values[::every, ::every]), caption=field.caption)
+    return draw(heat, room._replace(probing=room.probing and every == 1))

@@ -73,16 +73,16 @@ def arrange(figure: Figure, room: Room) -> list[Pane]:
     plan = _plan(figure, room, wanted)
     slots = _slots(plan.free, wanted)
     more = [make() for make in figure.more[: max(0, len(slots) - len(third))]]
-    if more and isinstance(more[0], Chart) and third and isinstance(third[0], Sparklines):
-        charted = {each.name for each in more[0].series}
-        third[0] = replace(third[0], series=[each for each in third[0].series if each.name not in charted])
-    panes = [*map(Pane, pair, plan.pair), *_placed([*more[:1], *third, *more[1:]], slots)]
+    if more and isinstance(chart := more[0], Chart) and third and isinstance(third[0], Sparklines):
+        del more[0]  # the chart takes the most room, and its curves from the sparklines
+        charted = {each.name for each in chart.series}
+        third = [chart, replace(third[0], series=[each for each in third[0].series if each.name not in charted])]
+    panes = [*map(Pane, pair, plan.pair), *_placed([*third, *more], slots)]
     if figure.why and plan.why.height:
         why, aside = plan.why.cut_across(max(_WHY_WIDTH, plan.why.width // 2), _ASIDE_WIDTH)
-        panes += (
-            [Pane(figure.why, why), Pane(figure.aside(aside.height - 3), aside)] if figure.aside and aside.width else []
-        )
-        panes += [Pane(figure.why, plan.why)] * (not (figure.aside and aside.width))
+        if figure.aside and aside.width:
+            return [*panes, Pane(figure.why, why), Pane(figure.aside(aside.height - 3), aside)]
+        panes.append(Pane(figure.why, plan.why))
     return panes
 
 

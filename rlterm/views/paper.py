@@ -26,6 +26,7 @@ from rlterm.core.figures import (
     Stack,
 )
 from rlterm.core.words import brief, compact, number, printable
+from rlterm.views.grids import best_of, tied
 
 ENDINGS = (".png", ".pdf")
 
@@ -131,6 +132,9 @@ def _chart(chart: Chart, axes: Any) -> None:
     if series and series[0].best is not None:
         lines.append(axes.axhline(series[0].best, color="grey", linestyle=":", linewidth=1))
         names.append(f"{'' if isinstance(chart, Plot) else 'best possible, '}{number(series[0].best, 4)}")
+    for name, level in chart.levels.items():
+        axes.axhline(level, color="grey", linestyle=":", linewidth=1)
+        axes.text(0.01, level, printable(name), transform=axes.get_yaxis_transform(), color="grey", va="bottom")
     for step, text in chart.marks:
         axes.axvline(step, color="grey", linewidth=0.6)
         axes.text(step, 0.02, f" {printable(text)}", transform=axes.get_xaxis_transform(), color="grey", fontsize=7)
@@ -163,6 +167,8 @@ def _thinned(series: Series, values: Array, log: bool) -> Array:
 def _bars(bars: Bars, axes: Any) -> None:
     colors = [_COLORS[i == bars.marked] for i in range(len(bars.labels))]
     axes.barh(range(len(colors)), bars.values, tick_label=list(map(printable, bars.labels)), color=colors)
+    if bars.truth is not None:
+        axes.plot(bars.truth, range(len(colors)), "D", color="black", markersize=4)
     axes.invert_yaxis()
 
 
@@ -171,7 +177,7 @@ def _bars(bars: Bars, axes: Any) -> None:
 
 @_draw.register
 def _field(field: Field, axes: Any) -> None:
-    best = field.values if field.values.ndim == 2 else field.values.max(axis=2)
+    best = best_of(field.values)
     blocked = np.full(best.shape, "") if field.blocked is None else field.blocked
     image = _heat(np.where(blocked == "", best, np.nan), field.caption, axes, "equal")
     axes.set_xticks(range(len(field.column_labels)), field.column_labels)
@@ -180,9 +186,7 @@ def _field(field: Field, axes: Any) -> None:
         axes.figure.colorbar(image, shrink=0.8)
         return
     for cell in np.ndindex(best.shape):
-        ties = (
-            list(np.flatnonzero(np.isclose(field.values[cell], best[cell], 1e-9, 0))) if field.values.ndim == 3 else []
-        )
+        ties = tied(field.values[cell].tolist(), float(best[cell])) if field.values.ndim == 3 else []
         arrows = "".join(field.glyphs[int(a)] for a in (ties if field.policy is None else [field.policy[cell]]))
         shown = brief(int(best[cell])) if best.dtype.kind == "i" else compact(float(best[cell]), 4)
         text = str(blocked[cell]) or f"{shown}\n{arrows}".strip()

@@ -15,6 +15,7 @@ _SPECK = 16  # a colour with no more pixels than this is a ball or a bullet
 _WALL = -1  # in place of a size, for a backdrop that few rows have
 _GAP = "color(234)"  # where a heat map has no value
 _QUARTERS = np.array([ord(block) for block in " ▘▝▀▖▌▞▛▗▚▐▜▄▙▟█"])  # a bit for each, in reading order
+_HASH = np.array([ord(" "), ord("#")])
 _NONE = 1 << 15  # in place of a colour
 
 
@@ -98,7 +99,7 @@ def _picture(picture: Picture, room: Room) -> list[Line]:
     order = np.where(sizes > 0, sizes, 1 << 30) * _NONE + colors
     ink, ground = order.min(axis=2) % _NONE, order.max(axis=2) % _NONE
     if room.colors <= 16:  # objects are drawn on nothing
-        codes = _QUARTERS[(sizes > 0) @ (1, 2, 4, 8)] if room.unicode else np.where((sizes > 0).any(axis=2), 35, 32)
+        codes = _QUARTERS[(sizes > 0) @ (1, 2, 4, 8)] if room.unicode else _HASH[(sizes > 0).any(axis=2) * 1]
         codes[(codes == ord(" ")) & (sizes == _WALL).any(axis=2)] = ord("░")
         codes[((sizes > 0) & (sizes <= _SPECK)).any(axis=2)] = ord("●")
         ink, ground = np.where((sizes > 0).any(axis=2) & bool(room.colors), ink | 0x2108, _NONE), 0 * ink + _NONE
@@ -149,7 +150,8 @@ def _heat_map(heat: HeatMap, room: Room) -> list[Line]:
         styles = [*(each.style for each in (ramp if room.colors else ramp * steps)), "", "bold reverse"]
         lines = runs(codes, levels, styles.__getitem__)
     if len(lines) < room.height:
-        shades = [(" ", each.style) for each in ramp[:: 1 + len(ramp) // 8]] if room.colors else [(SHADES, "")]
+        shades = [("▄", each.ground) if fine else (" ", each.style) for each in ramp[:: 1 + len(ramp) // 8]]
+        shades = shades if room.colors else [(SHADES, "")]
         key: Line = [(f"{brief(low)} ", DIM), *shades, (f" {brief(high)}", DIM)]
         lines = centred(lines, max(inner.width, min(22, room.width)), 0)
         lines += centred([key], max(inner.width, min(22, room.width)), 0)

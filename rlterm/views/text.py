@@ -2,6 +2,7 @@
 
 import math
 import re
+from itertools import accumulate
 
 from rich.cells import cell_len
 from rich.console import Console
@@ -13,6 +14,7 @@ from rlterm.views.canvas import DIM, Line, Room, breadth, draw, fits, fitted, le
 
 _CONSOLE = Console()  # `Text.wrap` asks for one, and writes nothing to it
 _LEAST_PROSE = 16  # columns, that are worth wrapping in
+_LEAST_SCENE = 26  # columns for a world in words, so that a panel fits under it
 _GREEK = {"α": "alpha", "γ": "gamma", "δ": "delta", "λ": "lambda", "π": "pi"}
 _SPELT = str.maketrans(_GREEK | {"Σ": "sum ", "√": "sqrt", "·": "*"})
 
@@ -89,6 +91,12 @@ def _sheet(sheet: Sheet, room: Room) -> list[Line]:
     numeric = numeric or [False] * len(table[0])
     widths = [max(cell_len(text) for text, _ in column) for column in zip(*table, strict=True)]
     gap = 2 if sum(widths) + 2 * len(widths) <= room.width or room.width > 50 else 1
+    # A column of numbers shows whole or not at all, since one that is cut short reads as another.
+    edges = list(accumulate((width + gap for width in widths), initial=int(sheet.focus is not None)))[1:]
+    kept = max(2, sum(edge + gap <= room.width for edge in edges))
+    if edges[-1] > room.width and any(numeric) and kept < len(widths) and (any(numeric[kept:]) or widths[-1] < 8):
+        table = [[*row[:kept], ("…" * (not i), DIM)] for i, row in enumerate(table)]
+        widths, numeric = [*widths[:kept], 1], [*numeric[:kept], False]
     lines: list[Line] = []
     for place, cells in enumerate(table, shown.start - bool(sheet.headers)):
         line: Line = [("▸" if place == sheet.focus else " ", "bold")] * (sheet.focus is not None)
@@ -113,9 +121,8 @@ def _sheet(sheet: Sheet, room: Room) -> list[Line]:
 def _size(figure: Note | Explanation, room: Room) -> Cell:
     """Rounded up, so that the screen keeps still as the text changes."""
     lines = draw(figure, room)
-    return min(room.width, max(8 * (breadth(lines) // 8 + 1), room.width * 2 // 3)), min(
-        room.height, max(len(lines), 4)
-    )
+    least = _LEAST_SCENE if isinstance(figure, Note) and figure.centred else room.width * 2 // 3
+    return min(room.width, max(8 * (breadth(lines) // 8 + 1), least)), min(room.height, max(len(lines), 4))
 
 
 @fits.register
