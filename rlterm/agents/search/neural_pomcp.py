@@ -31,7 +31,8 @@ from rlterm.envs.task import Task
 UNSUITABLE = "needs tiger, rocksample, foggy-lake or montezuma"
 _DEFAULTS: dict[type, dict[str, Any]] = {
     Tiger: {"budget": 3_000_000, "exploration": 100},
-    RockSample: {"budget": 30_000_000, "exploration": 20},
+    # PUCT tries an action after about 1/prior simulations. Among so many actions, a smaller share leaves some untried.
+    RockSample: {"budget": 10_000_000, "exploration": 20, "even_share": 0.3, "update_every": 1},
     FoggyLake: {"budget": 10_000_000, "exploration": 0.5},
 }
 
@@ -39,6 +40,7 @@ _DEFAULTS: dict[type, dict[str, Any]] = {
 @dataclass(frozen=True)
 class NeuralSettings(SearchSettings):
     width: int = setting(128, "units in each of the network's two hidden layers", 1, 4096, fixed=True)
+    even_share: float = setting(0.05, "share of the priors that is spread over all actions alike", 0.001, 1, fixed=True)
     lr: float = setting(3e-3, "Adam's step size at the start", 0, 1)
     lr_end: float = setting(1e-4, "step size at the end of the budget", 0, 1, follows="lr")
     lr_from: int = restart_of("lr")
@@ -64,7 +66,8 @@ class NeuralPOMCP(SearchAgent):
     def __init__(self, task: Task, settings: NeuralSettings, seed: int, world: Any = None, features: int = 0) -> None:
         super().__init__(task, settings, seed, world)
         actions, scale = len(task.actions), max(map(abs, task.rewards or (1,))) or 1
-        self.net = PolicyValue(features or self.task.feature_count, settings.width, actions, scale, seed)
+        features = features or self.task.feature_count
+        self.net = PolicyValue(features, settings.width, actions, scale, settings.even_share, seed)
         self.examples = Examples(settings.examples, self.planner.belief.summary, actions)
         self.rng = generator(seed, "wandering")
 

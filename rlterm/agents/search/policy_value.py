@@ -14,7 +14,6 @@ from rlterm.networks.layers import plan
 from rlterm.networks.program import Passes
 
 _VALUE_WEIGHT = 10  # in the loss, beside the policy's 1
-_EVEN_SHARE = 0.05  # of the priors, spread over all actions so that the search can prove the network wrong
 
 
 @compiled
@@ -24,6 +23,7 @@ class NetworkEvaluator(NamedTuple):
     passes: Passes
     features: int
     scale: float
+    even_share: float  # of the priors
 
     def evaluate_leaf(self, belief: Any, priors: Array, moves_left: int) -> float:
         return self.evaluate_summary(belief.dynamics, belief.drawn_summary, priors)
@@ -40,7 +40,7 @@ class NetworkEvaluator(NamedTuple):
             priors[a] = np.exp(np.float32(max(logits[a] - top, -30))) if priors[a] else 0
             total += priors[a]
         for a in range(len(priors)):
-            priors[a] = (1 - _EVEN_SHARE) * priors[a] / total + _EVEN_SHARE / allowed if priors[a] else 0
+            priors[a] = (1 - self.even_share) * priors[a] / total + self.even_share / allowed if priors[a] else 0
         return float(self.scale * self.passes.outputs[0, 0])
 
 
@@ -94,15 +94,15 @@ class Examples:
 
 
 class PolicyValue:
-    def __init__(self, features: int, width: int, actions: int, scale: float, seed: int) -> None:
+    def __init__(self, features: int, width: int, actions: int, scale: float, even_share: float, seed: int) -> None:
         layers = plan((features,), 1 + actions, f"{width},{width}")
         self.network = self._batched = from_layers((features,), layers, 1, derive(seed, "network"), sparse=False)
         self._adam, self._scale = adam(self.network.weights, self.network.gradient), float(scale)
-        self.rng = generator(seed, "batches")
+        self._even_share, self.rng = even_share, generator(seed, "batches")
 
     def evaluator(self) -> NetworkEvaluator:
         """It works for as long as this object lives."""
-        return NetworkEvaluator(self.network.passes, self.network.shape[0], self._scale)
+        return NetworkEvaluator(self.network.passes, self.network.shape[0], self._scale, self._even_share)
 
     def frozen(self) -> Self:
         """A copy to evaluate with, which later learning leaves as it is."""
