@@ -152,6 +152,10 @@ def test_it_solves_a_lake_and_shows_its_tables():
     assert session.export("policy.csv", "policy").read_text().startswith("state,left,down,right,up")
 
 
+def test_it_drives_the_taxi():
+    assert trained("taxi", 1000).evaluate(1).exact > 7.5
+
+
 def test_the_defaults_need_no_scaling_of_inputs_rewards_or_actions():
     session = trained(Dock, budget=60_000)
     assert session.evaluate(20).mean > 20 * (1e6 - 100 * 400)  # random play stays about 2,800 away

@@ -6,6 +6,7 @@ from rlterm.agents.defaults import only_costs, suitable_gamma
 from rlterm.envs.book.random_walk import RandomWalk
 from rlterm.envs.control import Acrobot, CartPole, MountainCar
 from rlterm.envs.task import Task
+from rlterm.envs.toy_text import Cliff
 
 
 def _over(budget: int, alpha: float = 0.01, **settings: Any) -> dict[str, Any]:
@@ -91,6 +92,8 @@ def _size_of_returns(task: Task) -> float:
 def reinforce(task: Task) -> dict[str, Any]:
     if isinstance(task.original, CartPole):
         return _without_exploration(_over(1_000_000, 0.001, features="raw", alpha_value=0.001))
+    if isinstance(task.original, Cliff):  # falls make first returns huge, and γᵗ would hide a goal that is reached late
+        return _without_exploration(_over(5_000_000, 1e-6, features="one-hot", alpha_value=0.02, gamma=1))
     return _policy_gradient(task, 0.1, 0.02)
 
 

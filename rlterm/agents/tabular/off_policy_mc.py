@@ -26,6 +26,7 @@ from rlterm.core.schedule import schedule
 from rlterm.core.settings import setting
 from rlterm.core.tape import EPSILON, Tape
 from rlterm.core.words import term
+from rlterm.envs.lake import Lake
 from rlterm.envs.task import Task
 
 
@@ -112,8 +113,11 @@ class OffPolicyMC(TabularControl):
         """Where steps cost, an update makes its action the worst, which ends the pass. Low first values cure it."""
         usual = super().defaults(task)
         chosen = {name: usual[name] for name in ("gamma", "budget")}
-        initial = -task.limit * only_costs(task)
-        return chosen | {"epsilon": 0.1, "epsilon_end": 0.1, "initial": initial}
+        chosen |= {"epsilon": 0.1, "initial": -task.limit * only_costs(task)}
+        if isinstance(task, Lake) and task.slippery and task.tiles.size <= 16:
+            # The best policy's episodes are long, and count only if they are seldom broken by exploring.
+            return chosen | {"epsilon": 0.3, "epsilon_end": 0.01, "memory": 10_000}
+        return chosen
 
     def learner(self) -> OffPolicyRule:
         s, tables = self.settings, (self.q, self.weights, self.visits)

@@ -7,6 +7,7 @@ from rlterm.envs.atari import Atari
 from rlterm.envs.control import Acrobot, CartPole, Pendulum
 from rlterm.envs.lunar_lander import LunarLander
 from rlterm.envs.task import Task
+from rlterm.envs.toy_text import Taxi
 
 Chosen = dict[str, Any]
 
@@ -46,6 +47,8 @@ def _pong(task: Atari) -> Chosen:
 
 def _states(task: Task) -> Chosen:
     chosen: Chosen = {"hidden": "64", "entropy_bonus": 0.02, "epochs": 4, "lr": 3e-3, "gae_lambda": 0.8}
+    if isinstance(task.original, Taxi):  # or it learns never to pick up or drop off, which mostly cost
+        chosen["entropy_bonus"] = 0.5
     return chosen | {"trial_games": 256 if task.compiled else 32} | _run_of(512_000)
 
 
