@@ -31,13 +31,22 @@ def test_the_search_runs_the_same_network_as_torch():
     allowed = np.array([belief.dynamics.allows(belief.summary, a) for a in range(13)])
     outputs[1:][~allowed] = -np.inf
     assert not allowed.all()
-    assert priors == pytest.approx(0.95 * outputs[1:].softmax(0).numpy() + 0.05 * allowed / allowed.sum(), abs=1e-5)
+    assert priors == pytest.approx(0.7 * outputs[1:].softmax(0).numpy() + 0.3 * allowed / allowed.sum(), abs=1e-5)
 
 
 def test_the_bonus_is_pucts():
     records = Session("rocksample", "neural-pomcp", simulations=100, exploration=7).step(60)
     expected = [7 * each.prior * np.sqrt(each.simulation) / each.tries for each in records]
     assert [each.bonus for each in records] == pytest.approx(expected)
+
+
+def test_the_search_still_tries_actions_that_the_network_has_written_off():
+    session = Session("rocksample", "neural-pomcp")
+    weights = session.agent.net.weights()
+    weights["out.weight"][:], weights["out.bias"][-1] = 0, 30
+    session.step(session.settings.simulations)
+    tree = session.agent.planner.tree
+    assert tree.tries[0].argmax() == 12 and tree.tries[0, tree.priors[0] > 0].min() >= 5
 
 
 def test_the_loss_and_its_gradient_are_torchs():
