@@ -124,3 +124,8 @@ def test_zeros_for_the_floor_are_refused():
     with pytest.raises(Error, match="for the floor"):
         Session("gridworld", "value-iteration", env_args={"desc": ["S 0 0", "0 0 1"]})
     assert solved("gridworld", env_args={"desc": ["S . 0", ". . 1"]}).v[0] > 0
+
+
+def test_a_terminal_state_is_explained_with_no_best_action():
+    goal, beside = (record.explanation.story for record in Session("gambler", "value-iteration").step(2))
+    assert "$100: no action is ever taken here" in goal and "$99: the best action is 1" in beside

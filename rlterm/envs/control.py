@@ -16,6 +16,8 @@ from rlterm.envs.task import Task
 from rlterm.envs.worlds import Env, World, simulator
 
 _PUSHES = Actions(("left", "coast", "right"), "←·→", ("left", "", "right"), idle=1)
+_TURN = np.linspace(0, 2 * np.pi, 48)
+_CIRCLE = np.column_stack([np.cos(_TURN), np.sin(_TURN)])
 
 
 class ClassicControl(Task):
@@ -70,8 +72,7 @@ class MountainCar(ClassicControl):
         def ground(x: Any) -> Array:
             return np.stack([x, 0.4 * np.sin(3 * x)], axis=-1)
 
-        turn = np.linspace(0, 2 * np.pi, 12)
-        car = ground(observation[0]) + np.stack([0.05 * np.cos(turn), 0.08 + 0.05 * np.sin(turn)], axis=-1)
+        car = ground(observation[0]) + 0.05 * _CIRCLE + (0, 0.08)
         flag = ground(0.5) + np.array([(0, 0), (0, 0.2), (0.08, 0.16), (0, 0.12)])
         return Sketch(
             (-1.25, 0.65, -0.42, 0.62),
@@ -107,10 +108,9 @@ class Pendulum(ClassicControl):
 
     def scene(self, observation: Array, env: Env | None = None) -> Figure:
         cos, sin, spin = observation
-        turn = np.linspace(0, 2 * np.pi, 12)
-        bob = np.stack([0.1 * np.cos(turn) - sin, 0.1 * np.sin(turn) + cos], axis=-1)
+        bob = 0.1 * _CIRCLE + (-sin, cos)
         return Sketch(
             (-1.3, 1.3, -1.3, 1.3),
-            [([(0, 1.15), (0, 1.3)], "good"), ([(0, 0), (-sin, cos)], "cool"), (bob, "accent")],
+            [(_CIRCLE, "dim"), ([(0, 1.15), (0, 1.3)], "good"), ([(0, 0), (-sin, cos)], "cool"), (bob, "accent")],
             f"angle {np.degrees(np.arctan2(sin, cos)):+.0f}°  spin {spin:+.1f}",
         )

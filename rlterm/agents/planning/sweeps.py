@@ -179,12 +179,19 @@ class Planner(Agent):
         if step.improving:
             changed = f", not {actions.label(int(step.old_action))}" * (a != int(step.old_action))
             told, backed_up = f"the best action is {actions.label(a)}{changed}", f"max over a of r({name},a)"
+        if self._is_terminal(s):
+            told = "no action is ever taken here"
         return Explanation(
             f"Sweep {step.episode:,.0f}, state {name}: {told}; V was {number(update.before, 4)}",
             f"V({name}) ← {backed_up} + γ·Σ p·V(s')",
             f"{term(update.rewards, 4)} + {term(update.gamma)}·[ {future} ]",
             update.after,
         )
+
+    def _is_terminal(self, s: int) -> bool:
+        model = self.model
+        stays, ends = model.next_state[s] == s, model.successor[s] == self.task.states
+        return bool((stays & ends).all() and not model.reward[s].any())
 
     def tables(self) -> Tables:
         return Tables(here=self._here(), q=self.q, own_v=self.v)

@@ -37,7 +37,7 @@ class BookEnv(gym.Env[Any, Any]):
         self._rng: Random | None = None
         if fixed:  # under the names of Gymnasium's own tabular envs
             self.P = Table(model, first_action)
-            self.initial_state_distrib = np.bincount(model.starts, np.diff(model.start_cumulative, prepend=0), states)
+            self.initial_state_distrib = np.bincount(model.starts, model.start_chances(), states)
 
     def reset(self, *, seed: int | None = None, options: dict[str, Any] | None = None) -> tuple[int, dict[str, Any]]:
         """What drifts carries on from one episode to the next, until a seed begins a new run."""

@@ -131,7 +131,7 @@ class CarRental(Book):
     def grid(self, state: int) -> Grid:
         labels = [str(cars) for cars in range(self._side)]
         states = np.arange(self.states).reshape(self._side, -1)[::-1].ravel()
-        caption = "cars in the first lot ↑ and the second →"
+        caption = "↑ first lot  → second"
         return Grid((self._side, self._side), states, row_labels=labels[::-1], column_labels=labels, caption=caption)
 
     def scene(self, observation: Array, env: Env | None = None) -> Figure:

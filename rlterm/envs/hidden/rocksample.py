@@ -207,7 +207,7 @@ class RockSample(Hidden):
         rover = self._rover(state)
         blocked[rover] = blocked[rover] and "@"
         chances = self._laid_out(self._goodness(particles), 0.0)
-        return Field(chances, blocked=blocked, marked=rover, caption="chance that a rock is good")
+        return Field(chances, blocked=blocked, marked=rover, caption="chance of a good rock")
 
     def facts(self) -> str:
         return f"({self.size},{self.dynamics.rocks}) · {super().facts()}"

@@ -74,7 +74,7 @@ class Tiger(Hidden):
 
     def truth(self, state: int, seen: str) -> Figure:
         tiles = np.array([list("$T" if state else "T$")])
-        return Board(tiles, None, {"T": ("T", "bad"), "$": ("$", "good")}, seen)
+        return Board(tiles, None, {"T": ("tiger", "bad"), "$": ("gold", "good")}, f"heard {seen}")
 
     def belief(self, particles: Array, state: int) -> Figure:
         shares = np.bincount(particles, minlength=2)[None] / len(particles)
