@@ -9,7 +9,7 @@ from rlterm.core.arrays import Array
 from rlterm.core.compiled import compiled, kernel
 from rlterm.core.random import Random
 from rlterm.core.schedule import Schedule
-from rlterm.core.settings import Settings, restart_of, setting
+from rlterm.core.settings import NO_END, Settings, restart_of, setting
 from rlterm.core.tape import EPSILON, EXPLORING, GIVEN, GREEDY, NO_ACTION, TIED, Tape
 
 FORBIDDEN = -np.inf  # the value of an action that a state does not allow
@@ -21,11 +21,16 @@ class DiscountSettings(Settings):
 
 
 @dataclass(frozen=True)
-class ExplorationSettings(DiscountSettings):
-    epsilon: float = setting(1.0, "chance of a random action at the start", 0, 1)
+class EpsilonSettings(Settings):
+    epsilon: float = setting(1.0, "chance of a random action at the start; given alone, it is constant", 0, 1)
     epsilon_end: float = setting(0.02, "that chance once it has fallen", 0, 1, follows="epsilon")
-    epsilon_steps: int = setting(500_000, "steps over which it falls", 1, 10**15, scales=True)
+    epsilon_steps: int = setting(500_000, "steps over which it falls", 1, NO_END, scales=True)
     epsilon_from: int = restart_of("epsilon")
+
+
+@dataclass(frozen=True)
+class ExplorationSettings(EpsilonSettings, DiscountSettings):
+    pass
 
 
 @kernel

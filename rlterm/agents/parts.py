@@ -5,7 +5,7 @@ from dataclasses import dataclass, field
 from functools import cached_property
 from typing import Any
 
-from rlterm.agents.network_part import Network as Network
+from rlterm.agents.network_part import Network
 from rlterm.core.arrays import Array, State, read_only
 from rlterm.core.figures import Figure
 

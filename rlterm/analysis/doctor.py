@@ -21,9 +21,9 @@ def goal_out_of_reach(run: RunFacts) -> Iterator[Finding]:
     needed, limit = run.task.model.steps_to_best_reward(), run.task.limit
     evidence = f"The goal is {plural(needed, 'step')} away at the least, and episodes are cut at {limit:,}."
     if needed <= limit:
-        unlimited = (
-            run.model is not None and run.task.score == "success" and run.best < 0.5 and exact.best_return(run.model)
-        )
+        if run.model is None or run.task.score != "success" or run.best >= 0.5:
+            return
+        unlimited = exact.best_return(run.model)
         if not unlimited or run.best > unlimited / 2:
             return
         evidence = (

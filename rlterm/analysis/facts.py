@@ -92,9 +92,8 @@ class RunFacts:
     def shortfall(self) -> str:
         """Evidence that the policy is poor, or nothing if it is good or still improving."""
         if (score := self.exact_score) is not None and self.goal is not None:
-            return f"The policy scores {number(score)} of a possible {number(self.best)}." * self.short_of(
-                self.best, score
-            )
+            told = f"The policy scores {number(score)} of a possible {number(self.best)}."
+            return told if self.short_of(self.best, score) else ""
         returns = self.agent.recording.curve("return").values
         if len(returns) < 9:
             return ""

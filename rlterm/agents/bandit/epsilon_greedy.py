@@ -1,15 +1,15 @@
 """The simple bandit algorithm (Sutton and Barto, section 2.4): mostly the best arm so far, and now and then any."""
 
 from dataclasses import dataclass, replace
-from typing import NamedTuple
+from typing import Any, NamedTuple
 
 from rlterm.agents.bandit.arms import BanditAgent, Estimates, EstimateSettings
-from rlterm.agents.exploration import EpsilonGreedy
+from rlterm.agents.exploration import EpsilonGreedy, EpsilonSettings
 from rlterm.agents.parts import Parts
 from rlterm.core.compiled import compiled
 from rlterm.core.schedule import schedule
-from rlterm.core.settings import restart_of, setting
 from rlterm.core.tape import Tape
+from rlterm.envs.task import Task
 
 
 @compiled
@@ -30,15 +30,16 @@ class SimpleBanditRule(NamedTuple):
 
 
 @dataclass(frozen=True)
-class SimpleBanditSettings(EstimateSettings):
-    epsilon: float = setting(0.1, "chance of a random arm; given alone, it is constant", 0, 1)
-    epsilon_end: float = setting(0.1, "that chance once it has fallen", 0, 1, follows="epsilon")
-    epsilon_steps: int = setting(500_000, "steps over which it falls", 1, 10**15, scales=True)
-    epsilon_from: int = restart_of("epsilon")
+class SimpleBanditSettings(EpsilonSettings, EstimateSettings):
+    pass
 
 
 class SimpleBandit(BanditAgent):
     settings_class = SimpleBanditSettings
+
+    @classmethod
+    def defaults(cls, task: Task) -> dict[str, Any]:
+        return super().defaults(task) | {"epsilon": 0.1}
 
     def learner(self) -> SimpleBanditRule:
         return SimpleBanditRule(self.estimates(), EpsilonGreedy(schedule(self.settings, "epsilon"), self.rng))

@@ -20,7 +20,7 @@ from rlterm.core.errors import Error, UnsuitableError, spelling
 from rlterm.core.figures import Explanation
 from rlterm.core.recording import Layout, Row
 from rlterm.core.schedule import Schedule, schedule
-from rlterm.core.settings import restart_of, setting
+from rlterm.core.settings import NO_END, restart_of, setting
 from rlterm.core.tape import NO_ACTION, Tape
 from rlterm.core.words import number, term
 from rlterm.envs.task import Task
@@ -38,7 +38,7 @@ COLUMNS = ("target", *_LARGEST, "weight2", "change2", "weight3", "change3")
 class StepSizeSettings(FeatureSettings):
     alpha: float = setting(0.01, "step size at the start", 0, 10)
     alpha_end: float = setting(0.0, "step size once it has fallen", 0, 10, follows="alpha")
-    alpha_steps: int = setting(1_000_000, "steps over which it falls", 1, 10**15, scales=True)
+    alpha_steps: int = setting(1_000_000, "steps over which it falls", 1, NO_END, scales=True)
     alpha_from: int = restart_of("alpha")
 
 

@@ -8,7 +8,8 @@ from typing import Any
 
 import numpy as np
 
-from rlterm.agents.parts import Network, Parts
+from rlterm.agents.network_part import Network
+from rlterm.agents.parts import Parts
 from rlterm.agents.policy import Policy
 from rlterm.agents.search.base import SearchAgent, SearchSettings
 from rlterm.agents.search.go_explore.archive import AHEAD

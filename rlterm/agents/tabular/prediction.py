@@ -10,25 +10,22 @@ from rlterm.agents.exploration import DiscountSettings, follow
 from rlterm.agents.interaction import Interacting
 from rlterm.agents.parts import Parts, Tables
 from rlterm.agents.policy import GivenPolicy, Policy, given_chances, policy_setting
-from rlterm.agents.tabular.table import require_states
+from rlterm.agents.tabular.table import EntryStepSizeSettings, require_states
 from rlterm.agents.tabular.why import explain_updates
 from rlterm.core.arrays import Array
 from rlterm.core.compiled import compiled
 from rlterm.core.figures import Explanation
 from rlterm.core.random import Random
 from rlterm.core.recording import Row
-from rlterm.core.schedule import HARMONIC, Schedule
+from rlterm.core.schedule import Schedule
 from rlterm.core.settings import setting
 from rlterm.core.tape import Tape
 from rlterm.envs.task import Task
 
 
 @dataclass(frozen=True)
-class PredictionSettings(DiscountSettings):
+class PredictionSettings(EntryStepSizeSettings, DiscountSettings):
     policy: str = policy_setting("random", "the policy to predict")
-    alpha: float = setting(1.0, "step size at a state's first update; given alone, it is constant", 0, 1)
-    alpha_end: float = setting(0.0, "step size that a state's updates fall toward", 0, 1, follows="alpha")
-    alpha_visits: float = setting(1.0, "updates of a state after which its step size is half-way", 1e-3)
     initial: float = setting(0.0, "every value at the start", fixed=True)
 
 
@@ -66,12 +63,11 @@ class TabularPrediction(Interacting):
 
     @classmethod
     def defaults(cls, task: Task) -> dict[str, Any]:
-        return {"gamma": suitable_gamma(task), "budget": 10_000_000 if task.compiled else 300_000}
+        average = {"alpha": 1, "alpha_end": 0, "alpha_visits": 1}
+        return {"gamma": suitable_gamma(task), "budget": 10_000_000 if task.compiled else 300_000, **average}
 
     def table(self) -> VTable:
-        s = self.settings
-        alpha = Schedule(s.alpha, s.alpha_end, s.alpha_visits, curve=HARMONIC)
-        return VTable(self.v, self.visits, self.given, self.rng, alpha, s.gamma)
+        return VTable(self.v, self.visits, self.given, self.rng, self.settings.step_sizes(), self.settings.gamma)
 
     def policy(self, latest: bool = False) -> Policy:
         return GivenPolicy(self.task, self.given, self.seed)

@@ -18,7 +18,7 @@ from rlterm.core.errors import UnsuitableError
 from rlterm.core.figures import Explanation
 from rlterm.core.recording import Row
 from rlterm.core.schedule import HARMONIC, Schedule, schedule
-from rlterm.core.settings import setting
+from rlterm.core.settings import Settings, setting
 from rlterm.core.tape import Tape
 from rlterm.envs.task import Task
 
@@ -27,10 +27,17 @@ _ROLES = {"discount": "gamma", "exploration": "epsilon", "step size": "alpha", "
 
 
 @dataclass(frozen=True)
-class TableSettings(ExplorationSettings):
-    alpha: float = setting(0.5, "step size at an entry's first update", 0, 1)
+class EntryStepSizeSettings(Settings):
+    alpha: float = setting(0.5, "step size at an entry's first update; given alone, it is constant", 0, 1)
     alpha_end: float = setting(0.0, "step size that an entry's updates fall toward", 0, 1, follows="alpha")
     alpha_visits: float = setting(300.0, "updates of an entry after which its step size is half-way", 1e-3)
+
+    def step_sizes(self) -> Schedule:
+        return Schedule(self.alpha, self.alpha_end, self.alpha_visits, curve=HARMONIC)
+
+
+@dataclass(frozen=True)
+class TableSettings(EntryStepSizeSettings, ExplorationSettings):
     initial: float = setting(0.0, "every value at the start; a high one draws the agent to explore", fixed=True)
 
 
@@ -118,8 +125,7 @@ class TabularControl(Interacting):
 
     def table(self) -> QTable:
         s = self.settings
-        alpha = Schedule(s.alpha, s.alpha_end, s.alpha_visits, curve=HARMONIC)
-        return QTable(self.q, self.visits, EpsilonGreedy(schedule(s, "epsilon"), self.rng), alpha, s.gamma)
+        return QTable(self.q, self.visits, EpsilonGreedy(schedule(s, "epsilon"), self.rng), s.step_sizes(), s.gamma)
 
     def values(self) -> Array:
         """The action values that the policy is greedy on."""

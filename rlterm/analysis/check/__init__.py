@@ -10,7 +10,8 @@ from rlterm.analysis.check.subject import Subject
 from rlterm.analysis.check.verdict import Verdict
 from rlterm.core.errors import Error, find
 
-RULES = (*tabular.TARGETS, "dyna-q", "dqn")
+_OTHER_GRADERS = {"dyna-q": dyna.grade, "dqn": dqn.grade}
+RULES = (*tabular.TARGETS, *_OTHER_GRADERS)
 
 
 def check(agent: Agent, rule: str) -> Verdict:
@@ -21,12 +22,6 @@ def check(agent: Agent, rule: str) -> Verdict:
         raise Error(f"{rule} needs discrete actions, and {agent.task.title} has none.")
     subject = Subject(agent)
     try:
-        return (
-            dqn.grade(subject)
-            if rule == "dqn"
-            else dyna.grade(subject)
-            if rule == "dyna-q"
-            else tabular.grade(subject, rule)
-        )
+        return tabular.grade(subject, rule) if rule in tabular.TARGETS else _OTHER_GRADERS[rule](subject)
     finally:
         agent.driver.memory.claim()

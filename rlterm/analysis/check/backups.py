@@ -8,7 +8,7 @@ from rlterm.analysis.check.subject import Transition
 from rlterm.analysis.check.table import Rows
 from rlterm.core.arrays import Array
 from rlterm.core.figures import Explanation
-from rlterm.core.words import term
+from rlterm.core.words import lowered, raised, term
 
 Place = tuple[int, int, int]  # table, state, action
 VISITS = "1/visits"
@@ -38,7 +38,7 @@ class Rule(NamedTuple):
 
 class Bootstrap(NamedTuple):
     value: float
-    text: str  # with {0} for the table, {1} for the other table, {s} for the state and {a} for the action
+    text: str  # with {own} and {other} for the entry in the updated table and in the other one
     state: int
     action: int | None = None
 
@@ -64,10 +64,8 @@ class Backup(NamedTuple):
         return self.before + self.alpha * (-error if "flipped" in self.faults else error)
 
     def explanation(self, rows: Rows, story: str) -> Explanation:
-        entry, terms = (
-            rows.entry(*self.place),
-            [(f"r{_small(k + 1, 0) * (len(self.rewards) > 1)}", r) for k, r in enumerate(self.rewards)],
-        )
+        entry = rows.entry(*self.place)
+        terms = [(f"r{lowered(k) * (len(self.rewards) > 1)}", r) for k, r in enumerate(self.rewards, 1)]
         if follows := self.bootstrap:
             own, other = (
                 rows.entry(table % rows.shape[0], follows.state, follows.action)
@@ -77,8 +75,7 @@ class Backup(NamedTuple):
 
         def line(old: str, alpha: str, gamma: str, parts: list[str]) -> str:
             target = " + ".join(
-                f"{gamma}{_small(k, 1) * (k > 1)}·" * (k > 0) + part
-                for k, part in zip(self.powers, parts, strict=False)
+                f"{gamma}{raised(k) * (k > 1)}·" * (k > 0) + part for k, part in zip(self.powers, parts, strict=False)
             )
             error = target if "unsubtracted" in self.faults else f"{target} − {old}"
             return f"{old} + {alpha}·[ {f'{old} − ({target})' if 'flipped' in self.faults else error} ]"
@@ -86,10 +83,6 @@ class Backup(NamedTuple):
         rule = f"{entry} ← {line(entry, 'α', 'γ', [name for name, _ in terms])}"
         numbers = line(term(self.before), term(self.alpha), term(self.gamma), [term(value) for _, value in terms])
         return Explanation(story, rule, numbers, self.after)
-
-
-def _small(count: int, raised: int) -> str:
-    return str(count).translate(str.maketrans("0123456789", ("₀₁₂₃₄₅₆₇₈₉", "⁰¹²³⁴⁵⁶⁷⁸⁹")[raised]))
 
 
 def bootstraps(rule: Rule, step: Step, table: int) -> list[Bootstrap | None]:
@@ -172,10 +165,10 @@ def is_close(a: float, b: float) -> bool:
 
 def first_difference(made: list[Backup], step: Step) -> Place | None:
     expected = {each.place: each.after for each in made}
-    places = (place for place in expected | step.changed)
-    return next(
-        (p for p in places if not is_close(*(side.get(p, step.before[p]) for side in (expected, step.changed)))), None
-    )
+    for place in expected | step.changed:
+        if not is_close(expected.get(place, step.before[place]), step.changed.get(place, step.before[place])):
+            return place
+    return None
 
 
 def matched(rule: Rule, steps: list[Step]) -> int:

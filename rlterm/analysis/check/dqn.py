@@ -62,11 +62,8 @@ class Target(NamedTuple):
         s, _, reward, following, terminated, truncated = map(np.array, zip(*batch.steps, strict=True))
         ends = (terminated & ("unmasked" not in self.faults)) | (truncated & ("cut" in self.faults))
         goes_on = (ends if "inverted" in self.faults else ~ends) & ("myopic" not in self.faults)
-        return (
-            reward,
-            goes_on,
-            _VALUES[self.value](batch.online, batch.target)[s if "same state" in self.faults else following],
-        )
+        values = _VALUES[self.value](batch.online, batch.target)
+        return reward, goes_on, values[s if "same state" in self.faults else following]
 
     def of(self, batch: Batch) -> Array:
         reward, goes_on, value = self.parts(batch)
@@ -78,10 +75,8 @@ class Target(NamedTuple):
         for limit in (np.inf, 1):
             errors = np.concatenate([self._errors(batch, limit) for batch in batches])
             scale = gradients @ errors / (errors @ errors)
-            is_proportional = np.abs(gradients - scale * errors).max() < 2e-4 * abs(scale) * max(
-                1, np.abs(errors).max()
-            )
-            if is_proportional and (scale < 0) == ("flipped" in self.faults):
+            tolerance = 2e-4 * abs(scale) * max(1, np.abs(errors).max())
+            if np.abs(gradients - scale * errors).max() < tolerance and (scale < 0) == ("flipped" in self.faults):
                 return True
         return False
 
@@ -91,10 +86,8 @@ class Target(NamedTuple):
         return np.asarray((batch.estimates - self.of(batch)).clip(-limit, limit))
 
     def explanation(self, batch: Batch, i: int) -> Explanation:
-        (reward, goes_on, value), is_discounted = (
-            (each[i] for each in self.parts(batch)),
-            "undiscounted" not in self.faults,
-        )
+        reward, goes_on, value = (each[i] for each in self.parts(batch))
+        is_discounted = "undiscounted" not in self.faults
         name = self.value.replace("s′", "s") if "same state" in self.faults else self.value
         rule = "target ← r" + f" + {'γ·' * is_discounted}{name}" * bool(goes_on)
         numbers = term(reward) + f" + {f'{term(self.gamma)}·' * is_discounted}{term(value)}" * bool(goes_on)
@@ -149,10 +142,9 @@ class _Recorder:
                 self._subject.give(step)
                 if len(self.batches) >= _BATCHES and sum(len(batch.steps) for batch in self.batches) >= _SAMPLES:
                     return
-                for parameter in (
-                    p for module in self._networks for p in module.parameters() if known < len(self.batches)
-                ):
-                    parameter.data += 0.01 * torch.randn_like(parameter)  # so that the two networks can be told apart
+                if len(self.batches) > known:  # add noise, so that the two networks can be told apart
+                    for parameter in (each for module in self._networks for each in module.parameters()):
+                        parameter.data += 0.01 * torch.randn_like(parameter)
 
     def _on_forward(self, module: Any, given: Any, output: Any) -> None:
         count, width = len(self._subject.task.actions), self._inputs[0].numel()
@@ -160,10 +152,8 @@ class _Recorder:
             rows = given.detach().reshape(-1, 1, width).double()
             distances, states = (rows - self._inputs.reshape(1, -1, width)).abs().amax(2).min(1)
             if distances.max() < 1e-5:
-                shape, estimates = (
-                    (-1, *given.shape[1:]) if given.ndim > 1 else (len(self._inputs), -1),
-                    output.detach().clone(),
-                )
+                shape = (-1, *given.shape[1:]) if given.ndim > 1 else (len(self._inputs), -1)
+                estimates = output.detach().clone()
                 output.register_hook(lambda slope: self._on_backward(module, states.tolist(), shape, estimates, slope))
 
     def _on_backward(self, module: Any, states: list[int], shape: Any, estimates: Any, slope: Any) -> None:

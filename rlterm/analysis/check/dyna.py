@@ -49,11 +49,8 @@ def _repeats(once: Backup, after: float) -> int | None:
     if ratio <= 0 or ratio == 1 or left / gap <= 0 or not math.isfinite(left):
         return None
     count = round(math.log(left / gap) / math.log(ratio))
-    return (
-        count
-        if count > 0 and math.isclose(after, once.target + gap * ratio**count, rel_tol=1e-5, abs_tol=2e-6)
-        else None
-    )
+    fits = count > 0 and math.isclose(after, once.target + gap * ratio**count, rel_tol=1e-5, abs_tol=2e-6)
+    return count if fits else None
 
 
 def _first_misfit(real: Rule, planned: Rule, steps: list[Step]) -> tuple[int, Place, Transition | None] | None:

@@ -164,9 +164,8 @@ class _Grader:
     def _cause(self, theirs: Rule | None) -> str:
         if theirs is None:
             if not self._timings:
-                return "Nothing changes before an episode ends." + " That is Monte Carlo." * any(
-                    s.changed for s in self._steps
-                )
+                learns = any(step.changed for step in self._steps)
+                return "Nothing changes before an episode ends." + " That is Monte Carlo." * learns
             many = any(len(step.changed) > 1 for step in self._steps if not step.transition.ended)
             return UNUSUAL + " Some steps change several entries, as traces or planning would." * many
         causes, target = [(FAULTS | _N_STEP_FAULTS)[fault] for fault in theirs.faults], theirs.target.partition(",")[0]

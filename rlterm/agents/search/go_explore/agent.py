@@ -16,7 +16,7 @@ from rlterm.core.arrays import State
 from rlterm.core.errors import Error, UnsuitableError
 from rlterm.core.figures import Explanation
 from rlterm.core.recording import Layout, Row
-from rlterm.core.settings import Settings, setting
+from rlterm.core.settings import NO_END, Settings, setting
 from rlterm.envs import montezuma
 from rlterm.envs.atari import Atari
 from rlterm.envs.task import Task
@@ -27,7 +27,7 @@ _RAM_GRID = 20, 10  # columns narrow enough to fit between two laser gates
 
 @dataclass(frozen=True)
 class GoExploreSettings(Settings):
-    budget: int = setting(60_000, "explorations that `train` takes when given no number", 1, 10**15)
+    budget: int = setting(60_000, "explorations that `train` takes when given no number", 1, NO_END)
     cells: str = setting(
         "pixels", "what tells cells apart; ram uses knowledge of Montezuma", choices=("pixels", "ram"), fixed=True
     )
