@@ -128,6 +128,10 @@ def test_a_breakpoint_can_name_a_variable():
         ("reward = 1", "cannot read"),
         ("print(1)", "cannot use"),
         ("1+" * 300 + "1", "at most"),
+        ("state == 16", "state is a whole number from 0 to 15"),
+        ("reward > 0 and 1.5 == next_state", "compared with 1.5"),
+        ("action != -1", "from 0 to 3"),
+        ("15 < State < 20", "compared with 15"),
     ],
 )
 def test_a_bad_condition_is_refused(condition, told):
@@ -135,6 +139,14 @@ def test_a_bad_condition_is_refused(condition, told):
     with pytest.raises(Error, match=told):
         session.break_when(condition)
     assert session.breakpoints == ()
+
+
+def test_a_condition_at_the_edge_of_the_states_is_taken_and_a_saved_one_past_it_opens():
+    session = lake()
+    for condition in ("next_state == 15.0", "-1 < state < 16", "state >= 15", "next_action == -1", "state + 9 == 20"):
+        session.break_when(condition)
+    session.set_breakpoints((*session.breakpoints, "state == 500"))
+    assert len(Session.open(session.save("old")).breakpoints) == 6
 
 
 numbers = st.recursive(

@@ -453,6 +453,15 @@ def test_an_agent_that_avoids_its_tables_best_is_scored_on_its_own_choices(cls, 
     assert scored == session.returns[-1] > -20
 
 
+def test_a_masked_entry_is_shown_as_no_value_and_stays_in_q():
+    session = Session("cliffwalking", Walker)
+    session.train(steps=8000)
+    assert session.v[36] == -13 and session.q[36].tolist() == [-13, -113, 0, 0]
+    assert session.show("q", 36).figure().rows[-1][1:5] == [-13, -113, "", ""]
+    session.agent.own.q[36, 2] = 5.0
+    assert session.v[36] == 5
+
+
 def test_a_table_of_costs_is_no_fault():
     name = example("my_agent.py", (".max()", ".min()"), ("(reward +", "(-reward +"))
     session = Session("cliffwalking", name)

@@ -1,6 +1,7 @@
 """Breakpoint conditions, turned into small stack programs that kernels run after every step."""
 
 import ast
+import operator
 import warnings
 from collections.abc import Iterator, Mapping, Sequence
 from itertools import pairwise
@@ -9,7 +10,8 @@ import numpy as np
 
 from rlterm.core.arrays import Array
 from rlterm.core.compiled import kernel
-from rlterm.core.errors import Error, find
+from rlterm.core.errors import Error, find, spelling
+from rlterm.core.words import parse_value
 
 MAX_LENGTH = 500
 
@@ -20,6 +22,7 @@ _OPERATORS: dict[type[ast.AST], int] = {
     **{ast.Add: ADD, ast.Sub: SUB, ast.Mult: MUL, ast.Div: DIV, ast.Mod: MOD},
 }
 
+_ORDERS = {ast.Lt: operator.lt, ast.LtE: operator.le, ast.Gt: operator.gt, ast.GtE: operator.ge}
 Instruction = tuple[int, float]
 
 
@@ -37,6 +40,27 @@ def assemble(conditions: Sequence[str], columns: Mapping[str, int], constants: M
             raise Error(f"cannot read the condition {text!r}. Write it like: reward > 0 and action == 2") from None
         program.append((END, index))
     return np.array(program, np.float64).reshape(-1, 2)
+
+
+def require_possible(condition: str, ranges: Mapping[str, range]) -> None:
+    """Refuse a comparison with a number that a column never has, or never gets past. `assemble` must have taken it."""
+    with warnings.catch_warnings(action="ignore"):
+        comparisons = [node for node in ast.walk(ast.parse(condition.strip())) if isinstance(node, ast.Compare)]
+    for node in comparisons:
+        for test, pair in zip(node.ops, pairwise([node.left, *node.comparators]), strict=True):
+            left, right = map(ast.unparse, pair)
+            for name, other, order in ((left, right, 1), (right, left, -1)):
+                values, number = ranges.get(spelling(name).replace("-", "_")), parse_value(other)
+                if not (values and isinstance(number, int | float)):
+                    continue
+                ends, holds = (values[0], values[-1]), _ORDERS.get(type(test))
+                if holds:
+                    is_possible = any(holds(*(end, number)[::order]) for end in ends)
+                else:
+                    is_possible = number % 1 == 0 and int(number) in values
+                if not is_possible:
+                    told = f"is a whole number from {ends[0]} to {ends[1]} here"
+                    raise Error(f"{name} {told}, so it cannot be compared with {other}.")
 
 
 def _instructions(node: ast.expr, columns: Mapping[str, int], constants: Mapping[str, int]) -> list[Instruction]:

@@ -1,18 +1,20 @@
 """A run: an agent at work, with its history, its breakpoints, and a watch on the user's edits."""
 
 import re
-from collections.abc import Mapping
+from collections.abc import Mapping, Sequence
 from pathlib import Path
 from typing import Any
 
 import numpy as np
 
 from rlterm.agents.base import Agent
+from rlterm.agents.own.agent import OwnAgent
 from rlterm.core import conditions
 from rlterm.core.arrays import Array
 from rlterm.core.compiled import clock
 from rlterm.core.errors import Error
 from rlterm.core.settings import Tunable, whole
+from rlterm.core.tape import NO_ACTION
 from rlterm.core.words import plural
 from rlterm.envs.task import Task
 from rlterm.session import interrupts
@@ -106,6 +108,8 @@ class Run(Tunable):
 
     @property
     def q(self) -> Any:
+        if isinstance(self.agent, OwnAgent):  # as the user's code has it, with the entries that panels leave out
+            return self.agent.holdings.q()
         return (tables := self.agent.parts().tables) and tables().q
 
     @property
@@ -209,10 +213,24 @@ class Run(Tunable):
 
     def break_when(self, condition: str) -> None:
         """Stop on any step for which the condition holds, such as `reward > 0`."""
-        unknown = set(re.findall(r"\w+", str(condition))) & _OPERANDS
-        if unknown and self.agent.parts().by_user and not self.variables:
+        self._require_possible(text := str(condition).strip())
+        self.set_breakpoints(tuple(dict.fromkeys((*self.breakpoints, text))))
+
+    def _require_possible(self, condition: str) -> None:
+        """Only of a new one: a saved session opens with whatever it has."""
+        unknown = set(re.findall(r"\w+", condition)) & _OPERANDS
+        if unknown and self.agent.parts().by_user:
             raise Error(f"rlterm cannot see {min(unknown)} inside your own code. Break on `after - before`.")
-        self.set_breakpoints(tuple(dict.fromkeys((*self.breakpoints, str(condition).strip()))))
+        self._assemble([condition])
+        states, actions = self.task.states, 0 if self.task.actions.size else len(self.task.actions)
+        ranges = dict.fromkeys(("state", "next_state"), range(states)) | {"action": range(actions)}
+        ranges |= dict.fromkeys(("updated_state", "bootstrap_state"), range(-1, states)) if states else {}
+        ranges |= dict.fromkeys(("next_action", "updated_action"), range(NO_ACTION, actions)) if actions else {}
+        conditions.require_possible(condition, ranges)
+
+    def _assemble(self, breakpoints: Sequence[str]) -> Array:
+        actions = {} if self.task.actions.size else {n: a for a, n in enumerate(self.task.actions) if n.isidentifier()}
+        return conditions.assemble(breakpoints, self.columns(), actions)
 
     def unbreak(self, number: int | None = None) -> None:
         """Remove one breakpoint, counting from 1, or all of them."""
@@ -222,7 +240,6 @@ class Run(Tunable):
         self.set_breakpoints(tuple(text for i, text in enumerate(self.breakpoints, 1) if gone and i != gone))
 
     def set_breakpoints(self, breakpoints: tuple[str, ...]) -> None:
-        actions = {} if self.task.actions.size else {n: a for a, n in enumerate(self.task.actions) if n.isidentifier()}
-        self.agent.recording.set_program(conditions.assemble(breakpoints, self.columns(), actions))
+        self.agent.recording.set_program(self._assemble(breakpoints))
         self.agent.recording.resume()
         self.breakpoints, self.revision = breakpoints, self.revision + 1

@@ -135,6 +135,9 @@ class Script(Session):
             again = f" `{self.agent.command}` starts it afresh." * isinstance(self.agent, LiveScript)
             raise Error(f"{self.agent.halted()}.{again}")
 
+    def _require_possible(self, condition: str) -> None:
+        """A script may have a variable of any name, and may go on to an env with other states."""
+
     def set_breakpoints(self, breakpoints: tuple[str, ...]) -> None:
         if isinstance(self.agent, LiveScript):
             self.agent.set_breakpoints(breakpoints)

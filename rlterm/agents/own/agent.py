@@ -6,6 +6,7 @@ from typing import Any, ClassVar
 
 import numpy as np
 
+from rlterm.agents.exploration import FORBIDDEN
 from rlterm.agents.interaction import Interacting
 from rlterm.agents.network_part import Network
 from rlterm.agents.own import spaces
@@ -24,7 +25,7 @@ from rlterm.agents.own.why import Witness
 from rlterm.agents.parts import Parts, Tables
 from rlterm.agents.policy import Policy, TablePolicy
 from rlterm.agents.tabular.table import GreedyOnTable
-from rlterm.core.arrays import Array, State, nested, part
+from rlterm.core.arrays import Array, State, nested, part, read_only
 from rlterm.core.compiled import clock
 from rlterm.core.errors import find
 from rlterm.core.figures import Explanation
@@ -146,25 +147,42 @@ class OwnAgent(Interacting):
 
         It may mask actions, or give a missing entry a value of its own.
         """
-        actions, visits = self.holdings.greedy_actions(q), self._visits.sum(axis=1)
-        is_best = q == np.take_along_axis(q, actions[:, None], axis=1)
-        avoided = (visits > 0) & ~(is_best & (self._visits > 0)).any(axis=1)
-        if (visits[avoided] >= _FAMILIAR * q.shape[1]).any():
-            actions[avoided] = GreedyTwin(self.driver).usual_choices(np.flatnonzero(avoided).tolist())
+        actions = self.holdings.greedy_actions(q)
+        if states := self._states_with_best_avoided(q):
+            actions[states] = GreedyTwin(self.driver).usual_choices(states)
         return actions
+
+    def _states_with_best_avoided(self, q: Array) -> list[int]:
+        """Those where it has never taken the table's best action, if it knows at least one of them well."""
+        states = np.flatnonzero(self._visits.any(axis=1))
+        q, visits = q[states], self._visits[states]
+        is_best = q == np.take_along_axis(q, self.holdings.greedy_actions(q)[:, None], axis=1)
+        avoided = ~(is_best & (visits > 0)).any(axis=1)
+        return states[avoided].tolist() if (visits[avoided].sum(axis=1) >= _FAMILIAR * q.shape[1]).any() else []
+
+    def _shown_q(self) -> Array | None:
+        """An agent that avoids its table's best has no value for an action that it has never taken."""
+        q = self.holdings.q()
+        if q is None or self.interface.minimises or not self._states_with_best_avoided(q):
+            return q
+        untaken = (self._visits == 0) & self._visits.any(axis=1, keepdims=True)
+        initial = np.median(q[untaken])  # an entry that the user has edited still shows
+        return read_only(np.where(untaken & (q == initial), FORBIDDEN, q))
 
     def explain(self, row: Row) -> Explanation:
         return self._witness.explain(row)
 
     def _tables(self) -> Tables:
-        q, here = self.holdings.q(), int(self.world.observation[0])
+        q, here = self._shown_q(), int(self.world.observation[0])
         v = self.holdings.v() if q is None else None
         gamma, costs = self.holdings.gamma(), self.interface.minimises
         return Tables(here=here, q=q, own_v=v, visits=self._visits, gamma=gamma, costs=costs)
 
     def _action_values(self) -> Array | None:
-        q, observation = self.holdings.q(), self.world.observation
-        return self._portrait.values(observation) if q is None else np.array(q[observation[0]])
+        q, observation = self._shown_q(), self.world.observation
+        if q is None:
+            return self._portrait.values(observation)
+        return np.where(q[observation[0]] == FORBIDDEN, np.nan, q[observation[0]])
 
     def _greedy_return(self, steps: int) -> float | None:
         q = self.holdings.q()
