@@ -53,7 +53,7 @@ def ls(as_json: bool) -> None:
             "\n".join("".join(part.text for part in line).rstrip() for line in console.render_lines(table, pad=False))
         )
     else:
-        print(f"No sessions in {places.folder()}. Examples: {', '.join(places.examples())}.")
+        print(listing.none_yet())
 
 
 @click.command()

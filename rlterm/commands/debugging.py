@@ -6,7 +6,7 @@ from rlterm.commands.table import command
 from rlterm.commands.viewer import Comparing, Scrubbing, Viewer
 from rlterm.core.errors import Error
 from rlterm.core.figures import Note
-from rlterm.core.settings import whole
+from rlterm.core.settings import NO_END, whole
 from rlterm.core.words import plural
 from rlterm.session import Session
 from rlterm.session.comparison import Comparison
@@ -55,7 +55,7 @@ def scrub(viewer: Viewer, count: int) -> None:
     """Move N steps along the timeline, or -N."""
     if not isinstance(mode := viewer.mode, Scrubbing):
         raise Error("the timeline is not on show. Open it with `timeline`.")
-    mode.index = min(max(mode.index + whole("the number of steps", count, -(10**15)), 0), len(mode.timeline) - 1)
+    mode.move(whole("the number of steps", count, -NO_END))
 
 
 def _breakpoints(viewer: Viewer) -> Shown:

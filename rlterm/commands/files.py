@@ -76,7 +76,7 @@ def open_(viewer: Viewer, name: str, trust: object = False) -> Shown:
         workspace.have_saved(path)
         session = Session.open(path, trusted)
         workspace.take(session, *workspace.reserve(None, path.name.partition(".")[0]))
-        workspace.treat_as_copy()
+        workspace.treat_as("copy")
         told = f"Opened a copy of {path.stem} as {workspace.path.stem} (kept if you change or save it)"
     else:
         try:
@@ -127,7 +127,7 @@ def fork(viewer: Viewer, name: str | None = None) -> Shown:
     """
     require_unused(name)
     workspace, original = viewer.workspace, viewer.workspace.path.stem
-    if workspace.temporary:
+    if workspace.is_still("copy"):
         workspace.save()
     twin = viewer.session.fork()
     path, held = workspace.reserve(name, original)

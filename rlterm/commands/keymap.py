@@ -39,7 +39,12 @@ def keys(viewer: Viewer) -> list[Key]:
         usual["b"] = ("b", "back", "")
     if workspace.current.unit == "simulation":
         usual["m"] = ("m", "move", "move")
-    main = [usual.pop(key) for key in "smbetwp"] + [("tab", "show next", "panels"), ("c", "show chart", "")]
+    else:  # with no search, a move is a step
+        del usual["m"]
+    main = [usual.pop(key) for key in "smbetwp" if key in usual] + [
+        ("tab", "show next", "panels"),
+        ("c", "show chart", ""),
+    ]
     main.insert(-2, ("arrows", "", "inspect"))
     main += [*usual.values(), ("n", "cursor next", ""), *((arrow, f"cursor {arrow}", "") for arrow in _ARROWS)]
     own = _game_keys(mode) if isinstance(mode, Playing) else _TIMELINE_KEYS if isinstance(mode, Scrubbing) else []

@@ -96,7 +96,8 @@ def _entries(leaf: Figure) -> Entries:
                 "a value, on the scale below it" + "; the sign is the best action" * (leaf.glyphs is not None),
             )
         case figures.Explanation():
-            yield "←", "becomes. Under the rule are the numbers that the update really used"
+            if "←" in leaf.rule:
+                yield "←", "becomes. Under the rule are the numbers that the update really used"
             text = " ".join([leaf.story, leaf.rule, "δ" * (leaf.error is not None), *leaf.notes])
             for symbol in (symbol for symbol in SYMBOLS if symbol in text):
                 yield symbol.strip("(· "), TERMS[SYMBOLS[symbol]]

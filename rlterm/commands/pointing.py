@@ -71,7 +71,7 @@ def scroll(viewer: Viewer, direction: str, x: int | None = None, y: int | None =
     """Move around a large map, table or text."""
     down, right = _DIRECTIONS[find(direction, _DIRECTIONS, "direction")]
     if isinstance(mode := viewer.mode, Scrubbing):
-        mode.index = min(max(mode.index + down + right, 0), len(mode.timeline) - 1)
+        mode.move(down + right)
         return
     if x is not None and not _under(viewer, x, y):
         return

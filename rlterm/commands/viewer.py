@@ -47,6 +47,9 @@ class Scrubbing:
     index: int
     revision: int
 
+    def move(self, count: int) -> None:
+        self.index = min(max(self.index + count, 0), len(self.timeline) - 1)
+
 
 @dataclass
 class Playing:

@@ -3,7 +3,7 @@
 import contextlib
 import time
 from pathlib import Path
-from typing import Any
+from typing import Any, Literal
 
 from rlterm.core.errors import Error
 from rlterm.session import Session
@@ -12,6 +12,8 @@ from rlterm.store import archive, lock, places
 from rlterm.views import Shown, message
 
 AUTOSAVE_SECONDS = 60
+# Until it is changed or saved, a copy goes on closing, and a draft is replaced by the next.
+Provisional = Literal["copy", "draft"]
 
 
 class Workspace:
@@ -26,8 +28,7 @@ class Workspace:
         self._lock: Any = None
         self._saved_revision, self._saved_at = 0, 0.0
         self._saved_stamp: object = None
-        self._as_copied: tuple[int, ...] | None = None
-        self._as_drafted: tuple[int, ...] | None = None
+        self._opened_as: tuple[Provisional, tuple[int, ...]] | None = None  # with its version then
 
     @property
     def session(self) -> Session:
@@ -44,10 +45,11 @@ class Workspace:
         """Whether it must be kept open with nobody looking."""
         return bool(self.job or (self.current and self.current.is_irreplaceable))
 
-    @property
-    def temporary(self) -> bool:
-        """Whether this is a copy that has been neither changed nor saved, and so goes on closing."""
-        return self._as_copied is not None and self._as_copied == self._version_on_disk()
+    def treat_as(self, kind: Provisional) -> None:
+        self._opened_as = kind, self._version_on_disk()
+
+    def is_still(self, kind: Provisional) -> bool:
+        return self._opened_as == (kind, self._version_on_disk())
 
     def _version_on_disk(self) -> tuple[int, ...]:
         with contextlib.suppress(OSError):
@@ -91,7 +93,7 @@ class Workspace:
 
     def take_draft(self, session: Session, stem: str) -> None:
         """Save a run under a new name, or over the draft before it if that has been neither changed nor saved since."""
-        if self._as_drafted == self._version_on_disk():
+        if self.is_still("draft"):
             session.save(self.path, overwrite=True)
             self.closing()
             self.session.close()
@@ -100,22 +102,19 @@ class Workspace:
             self.opened()
         else:
             self.take(session, *self.reserve(None, stem))
-        self._as_drafted = self._version_on_disk()
-
-    def treat_as_copy(self) -> None:
-        self._as_copied = self._version_on_disk()
+        self.treat_as("draft")
 
     def _let_go(self, keep: Session | None = None) -> None:
         if self.current is None:
             return
         self.closing()
-        if self.temporary:
+        if self.is_still("copy"):
             places.remove(self.path)
         if self.current is not keep:
             self.current.close()
             self.job, self.last_job, self.job_error = None, None, ""
         self._lock.release()
-        self.current, self._as_copied = None, None
+        self.current = self._opened_as = None
 
     def close(self) -> None:
         """Save and let go. If the usual file fails, save beside it or in the user's data folder; else hold on."""

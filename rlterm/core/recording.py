@@ -15,7 +15,7 @@ from rlterm.core.tape import BINS, CHOICES, CURVES, EPISODES, NO_ACTION, ROWS, T
 MOST_VARIABLES = 32  # of an observation or an action, that the tape records
 MANY_UPDATES = 128
 _CLOCK = ("steps", "episodes", "rows", "stride", "shift", "updates", "logged")
-_NEVER = 2**62
+NEVER = 2**62  # a count that no run reaches
 
 
 class Layout(NamedTuple):
@@ -75,7 +75,7 @@ class Recording:
             lengths=_untouched(EPISODES, np.uint32),
             program=np.zeros((0, 2)),
             stack=np.zeros(MAX_LENGTH),
-            stop=record(("breakpoint", "asked", "episodes"), np.array([-1, 0, _NEVER])),
+            stop=record(("breakpoint", "asked", "episodes"), np.array([-1, 0, NEVER])),
         )
         self.tape.clock.stride, self.tape.now.next_action = layout.stride, NO_ACTION
         self.whole_rows = ring // layout.updates  # the latest rows that are sure to have all their updates
@@ -93,7 +93,7 @@ class Recording:
     def resume(self, episodes: int | None = None) -> None:
         """Forget why the last stretch stopped. The next stops once this many episodes are over."""
         stop = self.tape.stop
-        stop.breakpoint, stop.asked, stop.episodes = -1, 0, _NEVER if episodes is None else episodes
+        stop.breakpoint, stop.asked, stop.episodes = -1, 0, NEVER if episodes is None else episodes
 
     @property
     def stopped(self) -> bool:

@@ -13,7 +13,7 @@ from rlterm.core.errors import Error, find
 from rlterm.core.usercode import load, names_a_file, split
 
 Value = TypeVar("Value", bool, int, float, str)
-NO_END = 10**15  # the largest budget
+NO_END = 10**15  # the largest budget, and the most that any count may be
 
 
 @dataclass(frozen=True)
@@ -33,7 +33,7 @@ class Declaration:
 
     @property
     def range(self) -> str:
-        low, high = (f"{bound:,}" if abs(bound) < 1e15 else "" for bound in (self.low, self.high))
+        low, high = (f"{bound:,}" if abs(bound) < NO_END else "" for bound in (self.low, self.high))
         if low and high:
             return f"{low} to {high}"
         return f"{low} or more" if low else ", ".join(self.choices)
@@ -134,7 +134,7 @@ class Settings:
 
 def restart_of(name: str) -> int:
     """Declare NAME_from, after NAME and NAME_end."""
-    return setting(0, f"the step at which {name} begins to fall; `tune` sets it", 0, 10**15, restarts=name)
+    return setting(0, f"the step at which {name} begins to fall; `tune` sets it", 0, NO_END, restarts=name)
 
 
 class Tunable:
@@ -170,7 +170,7 @@ def checked(name: str, value: object, kind: type, declared: Declaration) -> Any:
     return kind(number)
 
 
-def whole(name: str, value: object, low: int = 1, high: int = 10**15) -> int:
+def whole(name: str, value: object, low: int = 1, high: int = NO_END) -> int:
     """A count that the user gave."""
     return int(checked(name, value, int, Declaration("", low, high)))
 

@@ -129,6 +129,14 @@ def load_class(name: str, methods: tuple[str, ...]) -> tuple[type, str]:
     return cls, full_name
 
 
+def nested_codes(code: types.CodeType) -> Iterator[types.CodeType]:
+    """A function's code, and that of each function, class and comprehension within it."""
+    yield code
+    for constant in code.co_consts:
+        if isinstance(constant, types.CodeType):
+            yield from nested_codes(constant)
+
+
 def _imports(source: str, package: str) -> set[str]:
     """Every module that a source may import, at its top or inside a function, with the packages above each."""
     names = []

@@ -29,7 +29,7 @@ from rlterm.host.switchboard import Switchboard
 from rlterm.link import listing
 from rlterm.link.wire import Message
 from rlterm.session import interrupts
-from rlterm.store import notices, places
+from rlterm.store import notices
 from rlterm.views import Room, Shown, View, message
 
 
@@ -80,9 +80,8 @@ class Host(Workspace):
         """A full garbage collection would stall a frame, so exempt what opening and the first step have loaded."""
         if self.current is None:
             return
-        has_stepped = (
-            self.current.steps != self._opened_at and not self.current.is_irreplaceable
-        )  # a script loads first
+        # A script has loaded all that it needs by its first step.
+        has_stepped = self.current.steps != self._opened_at and not self.current.is_irreplaceable
         if self._frozen < (stage := 1 + has_stepped):
             self._frozen = stage
             gc.unfreeze()  # or an earlier session would never be freed
@@ -255,7 +254,7 @@ class Host(Workspace):
         self._board.status = self.status()
         if rows := listing.rows():
             return View(Sheet([heading.lower() for heading in listing.HEADINGS], rows))
-        return message(f"No sessions in {places.folder()}. Examples: {', '.join(places.examples())}.")
+        return message(listing.none_yet())
 
     def opened(self) -> None:
         self._board.status = self.status()

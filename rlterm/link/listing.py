@@ -39,6 +39,11 @@ def rows() -> list[list[str]]:
     return [row(describe(path)) for path in places.saved().values()]
 
 
+def none_yet() -> str:
+    """What `ls` says in place of no rows."""
+    return f"No sessions in {places.folder()}. Examples: {', '.join(places.examples())}."
+
+
 def locate(session: str) -> Path:
     """A session's path, even if it is live and its file has been deleted."""
     path = places.path_for(session)

@@ -109,11 +109,10 @@ class Prompt:
         if not reply["ok"]:
             complain(reply["error"])
             pending.clear()
-        if reply.get("untrusted") and (await PromptSession[str]().prompt_async("Run it? [y/N] ")).lower() in (
-            "y",
-            "yes",
-        ):
-            pending.append(f"{line} trust")
+        if reply.get("untrusted"):
+            answer = await PromptSession[str]().prompt_async("Run it? [y/N] ")
+            if answer.lower() in ("y", "yes"):
+                pending.append(f"{line} trust")
         if reply.get("live"):
             await show_live(self._link)
         return reply.get("quit")

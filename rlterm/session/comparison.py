@@ -15,11 +15,16 @@ from rlterm.views import Shown
 _PRINTED = 8  # disagreements
 
 
+def _written(value: object) -> object:
+    """Every digit is kept, since these are what is compared."""
+    return f"{value:,}".removesuffix(".0") if type(value) in (int, float) else value
+
+
 def _description(session: Run) -> dict[str, Any]:
     task = {f"env.{name}": value for name, value in session.task.args.items()}
     run = {"env": session.task.title, "algo": Path(session.algo).name, "seed": session.seed}
     values = {"steps": session.steps, **session.settings.values(), **task}
-    return run | {name: f"{value:,}" if type(value) is int else value for name, value in values.items()}
+    return run | {name: _written(value) for name, value in values.items()}
 
 
 class Comparison(Shown):

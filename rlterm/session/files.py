@@ -1,6 +1,7 @@
 """Sessions to files and back."""
 
 from collections.abc import Callable
+from functools import cache
 from importlib import metadata
 from pathlib import Path
 from typing import Any, TypeVar
@@ -18,18 +19,19 @@ from rlterm.store.manifest import FORMAT, Manifest, reading
 
 Kind = TypeVar("Kind", bound=Run)
 
-_VERSIONS: dict[str, str] = {}
-KINDS: dict[
-    str, Callable[[State], Any]
-] = {}  # runs that are built from their arrays, by the name of one that they have
+# Runs that are built from their arrays, by the name of one that they have.
+KINDS: dict[str, Callable[[State], Any]] = {}
+
+
+@cache
+def _versions() -> dict[str, str]:
+    return {name: metadata.version(name) for name in ("numpy", "numba", "gymnasium", "ale-py", "torch")}
 
 
 def manifest(session: Run) -> Manifest:
-    if not _VERSIONS:
-        _VERSIONS.update({name: metadata.version(name) for name in ("numpy", "numba", "gymnasium", "ale-py", "torch")})
     return Manifest(
         format=FORMAT,
-        versions={"rlterm": VERSION, **_VERSIONS},
+        versions={"rlterm": VERSION, **_versions()},
         env=session.task.name,
         env_args=session.task.args,
         algo=session.algo,

@@ -1,4 +1,4 @@
-"""What `doctor`, `check` and `compare` return."""
+"""What `doctor` and `check` return."""
 
 import shlex
 

@@ -5,6 +5,7 @@ from functools import cached_property
 
 from rlterm.core.compiled import clock
 from rlterm.core.figures import Figure, Note, Phrase, Stack
+from rlterm.core.recording import NEVER
 from rlterm.core.settings import NO_END, real, whole
 from rlterm.core.words import brief, duration, number, plural
 from rlterm.panels import curves_of
@@ -23,7 +24,7 @@ class Training(Shown):
         self._session, self._first, self._first_episode = session, session.steps, session.episodes
         self._allowed = math.inf if seconds is None else real("seconds", seconds, 0, 1e9)
         self._last_episode = None if episodes is None else session.episodes + whole("episodes", episodes, 0)
-        self.goal = 2**62
+        self.goal = NEVER
         if steps is not None:
             self.goal = self._first + whole("steps", steps, 0)
         elif seconds is None and episodes is None:  # the rest of the budget, or once it is spent, as much again

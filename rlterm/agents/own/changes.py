@@ -75,7 +75,7 @@ class Watch:
         elif shape and name in self._action_values:
             place = shape.place(key)
         if place is None:
-            return name + "".join(f"[{_plain(part)!r}]" for part in key)
+            return name + "".join(f"[{tables.plain_key(part)!r}]" for part in key)
         title = "Q" if [name] == list(self._action_values) else name
         return f"{title}({self._task.describe(place[0])},{self._task.actions.label(place[1])})"
 
@@ -86,12 +86,6 @@ def from_to(before: float | None, after: float) -> str:
         return f"to {number(after, 5)}"
     digits = next((digits for digits in range(5, 17) if number(before, digits) != number(after, digits)), 17)
     return f"from {number(before, digits)} to {number(after, digits)}"
-
-
-def _plain(part: object) -> object:
-    return (
-        tuple(map(_plain, part)) if isinstance(part, tuple) else part.item() if isinstance(part, np.generic) else part
-    )
 
 
 def _layers(module: Any) -> dict[str, Array]:

@@ -34,6 +34,7 @@ from rlterm.core.errors import Error
 SIZES = ("n_states", "n_inputs", "state_size", "n_actions")
 _ALWAYS_OFFERED = ("n_states", "n_inputs", "n_actions", "seed")
 _COUNTS = ("episode", "step", "env")
+_USUAL = ("state", "action", "reward", "next_state", "done")
 _SAMPLING = {"sample", "choice", "choices", "randint", "integers", "randrange", "sample_batch", "sample_buffer"}
 
 
@@ -161,15 +162,22 @@ class Interface:
         roles = {name: role if role in ("state", *_COUNTS) else "" for name, role in roles.items()}
         if parameters and "state" not in roles.values() and not role_of(parameters[0].name, SETTINGS):
             roles[parameters[0].name] = roles[parameters[0].name] or "state"
-        return self._call(method, parameters, roles, "state, episode, step or epsilon")
+        return self._call(method, parameters, roles, "state, episode, step or epsilon", starred=["state"])
 
-    def _call(self, method: str, parameters: list[Parameter], roles: dict[str, str], known: str) -> Call:
+    def _call(
+        self,
+        method: str,
+        parameters: list[Parameter],
+        roles: dict[str, str],
+        known: str,
+        starred: Iterable[str] = _USUAL,
+    ) -> Call:
+        """`known` lists the roles for a message. A method that takes only *args is given the `starred` ones."""
         given: dict[str, str] = {}
         for each in parameters:
             is_number = type(each.default) in (int, float) or is_required(each)
             if each.kind is each.VAR_POSITIONAL and not given:
-                given = {role: role for role in (["state"] if "epsilon" in known else [*TRANSITION[:4], "done"])}
-                return Call(method, given, by_position=True)
+                return Call(method, {role: role for role in starred}, by_position=True)
             if roles.get(each.name) and not is_starred(each):
                 given[each.name] = roles[each.name]
             elif is_number and (role_of(each.name, SETTINGS) or each.name == "batch_size"):

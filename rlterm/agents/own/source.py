@@ -9,6 +9,8 @@ from collections.abc import Iterator
 from inspect import Parameter
 from typing import Any
 
+from rlterm.core.usercode import nested_codes
+
 
 def methods_of(cls: type) -> dict[str, Any]:
     """Those written for the class, with a subclass's first. An agent may inherit others from `nn.Module`."""
@@ -54,10 +56,7 @@ def syntax_of(function: Any) -> Iterator[Any]:
 
 
 def codes_of(function: Any) -> Iterator[types.CodeType]:
-    waiting = [inspect.unwrap(function).__code__]
-    while waiting:
-        yield (code := waiting.pop())
-        waiting += [each for each in code.co_consts if isinstance(each, types.CodeType)]
+    return nested_codes(inspect.unwrap(function).__code__)
 
 
 def names_in(function: Any) -> set[str]:

@@ -121,6 +121,13 @@ def entries(table: Any) -> Entries | None:
     return Entries(keys, values) if values.dtype.kind in "iuf" else None
 
 
+def plain_key(key: Any) -> Any:
+    """With Python's numbers in place of NumPy's or torch's."""
+    if isinstance(key, tuple):
+        return tuple(map(plain_key, key))
+    return key.item() if hasattr(key, "item") else key
+
+
 def _keys(container: Any) -> Any:
     return container if isinstance(container, dict) else range(len(container))
 

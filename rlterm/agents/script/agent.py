@@ -1,7 +1,5 @@
 """A script as an agent: what is the same whether it is running or was saved."""
 
-import contextlib
-import json
 import shlex
 from abc import abstractmethod
 from collections.abc import Mapping, Sequence
@@ -26,6 +24,7 @@ from rlterm.agents.story import story
 from rlterm.core.arrays import Array, State, nested
 from rlterm.core.errors import NoPolicyError
 from rlterm.core.figures import Explanation, Figure, Note
+from rlterm.core.freeze import to_bytes
 from rlterm.core.recording import Row
 from rlterm.core.settings import NO_END, Settings, setting
 from rlterm.core.tape import CHOICES, GIVEN, ROWS, Step
@@ -233,7 +232,7 @@ class ScriptAgent(Agent):
                 is_array = entries.keys == [()]
                 arrays[f"table.{place}"] = entries.values[0] if is_array else entries.values
                 default = tables.default_of(table)
-                keys = None if is_array else [repr(_plain(key)) for key in entries.keys]
+                keys = None if is_array else [repr(tables.plain_key(key)) for key in entries.keys]
                 kept[name] = [place, keys, None if default is None else default.tolist()]
         layers = {}
         for place, (name, module) in enumerate(learned.modules.items()):
@@ -260,13 +259,7 @@ class ScriptAgent(Agent):
             "drawn_as_known": bool(drawn and drawn[0] is not self.task),
         }
         arrays |= {"observation": drawn[1]} if drawn and drawn[0] in (self.task, self.task.known) else {}
-        return arrays | {ABOUT: np.frombuffer(json.dumps(about).encode(), np.uint8)}
+        return arrays | {ABOUT: to_bytes(about)}
 
     def restore(self, state: State) -> None:
         """A saved script is built from its state, and a running one cannot take one."""
-
-
-def _plain(key: Any) -> Any:
-    with contextlib.suppress(AttributeError):
-        return key.item()
-    return tuple(map(_plain, key)) if isinstance(key, tuple) else key

@@ -12,6 +12,7 @@ from rlterm.agents.script.recording import columns_of
 from rlterm.agents.script.streams import Round
 from rlterm.agents.script.variables import Variables, compiled
 from rlterm.core.errors import Error, find
+from rlterm.core.recording import MOST_VARIABLES
 from rlterm.envs.task import Task
 
 # These always mean the transition. The others do only where the script has no variable of that name.
@@ -28,7 +29,8 @@ def free_names(text: str, known: Collection[str]) -> set[str]:
     own = {node.id for node in nodes if isinstance(node, ast.Name) and isinstance(node.ctx, ast.Store)}
     names = {node.id for node in nodes if isinstance(node, ast.Name)} - own
     for name in sorted(names - {*known, *vars(builtins), "np"}):
-        raise Error(f"unknown name {name!r}. Did you mean {find(name, known, 'name')}?")
+        spelt = find(name, known, "name")  # which refuses it, unless only its letter case differs
+        raise Error(f"unknown name {name!r}. Did you mean {spelt}?")
     return names
 
 
@@ -52,7 +54,7 @@ class Breakpoints:
         for copy, each in enumerate(made.stream.transitions(made)):
             row = columns_of(self._task, each) | {"step": steps - copy, "copy": copy}
             row["done"] = each.terminated or each.truncated
-            row |= {name: row.get(f"state[{i}]") for i, name in enumerate(self._task.variables[:32])}
+            row |= {name: row.get(f"state[{i}]") for i, name in enumerate(self._task.variables[:MOST_VARIABLES])}
             if not self._task.states:
                 row |= {"state": each.observation, "next_state": each.next_observation}
             if self._task.continuous:

@@ -95,9 +95,7 @@ def _parameters(function: Method) -> list[Any]:
 
 
 def _hook_class(cls: type) -> None:
-    if (
-        cls is gym.wrappers.PassiveEnvChecker
-    ):  # it changes nothing and lies under other wrappers, so a hook would only cost
+    if cls is gym.wrappers.PassiveEnvChecker:  # it changes nothing, and lies under other wrappers
         return
     for name in ("step", "reset"):
         original = inspect.getattr_static(cls, name, None)

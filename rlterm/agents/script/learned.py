@@ -123,8 +123,6 @@ class Learned:
         if (q := self.shape.read(table)) is not None:
             return q
         array = tables.numbers_of(table)
-        if array is not None and self.shape.states == 1 and array.shape == (self.shape.actions,):
-            return array[None]
         v = self.shape._replace(actions=1)
         if array is not None:
             return array.ravel() if array.shape in (v.sizes, (v.states,)) else None

@@ -27,13 +27,12 @@ from rlterm.agents.script.variables import Variables, as_number
 from rlterm.core.arrays import Array
 from rlterm.core.errors import Error, UserCodeError
 from rlterm.core.figures import Explanation, Figure
-from rlterm.core.recording import Row
+from rlterm.core.recording import NEVER, Row
 from rlterm.core.tape import Step
 from rlterm.core.usercode import user_traceback
 from rlterm.envs.task import Task
 
 _WATCHED_ALWAYS, _WATCHED_LAST = 20_000, 500_000  # entries that may be copied at each step, and at a stretch's last
-_UNLIMITED = 2**62
 
 
 class LiveScript(ScriptAgent):
@@ -77,7 +76,7 @@ class LiveScript(ScriptAgent):
     def advance(self, steps: int, action: Any = None) -> None:
         tracker, program, points = self._tracker, self._program, self._breakpoints
         self._since, self._goal, self._last_episode = tracker.steps, self.steps + steps, int(self.tape.stop.episodes)
-        is_careful = self._last_episode < _UNLIMITED or (points and points.on_transition)
+        is_careful = self._last_episode < NEVER or (points and points.on_transition)
         tracker.due, tracker.after = 0, self._after_step if is_careful else None
         self.variables.leave()
         program.resume()
@@ -214,7 +213,7 @@ class LiveScript(ScriptAgent):
 
     def _has_enough_episodes(self) -> bool:
         wanted = self._last_episode
-        return wanted < _UNLIMITED and sum(len(loop.log) for loop in self._tracker.training()) >= 3 * wanted
+        return wanted < NEVER and sum(len(loop.log) for loop in self._tracker.training()) >= 3 * wanted
 
     def _on_start(self, previous: Loop | None) -> None:
         """A loop is about to step, after another one or in a new episode."""

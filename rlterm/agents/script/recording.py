@@ -10,7 +10,7 @@ from rlterm.agents.script.players import action_as_held
 from rlterm.agents.script.streams import Loop, Round
 from rlterm.core.arrays import Array, State
 from rlterm.core.errors import Error
-from rlterm.core.recording import Layout, Recording
+from rlterm.core.recording import MOST_VARIABLES, Layout, Recording
 from rlterm.core.tape import BINS, EPISODES, GIVEN, NO_ACTION, ROWS
 from rlterm.envs.task import Task
 
@@ -27,19 +27,20 @@ def columns_of(task: Task, made: Round) -> dict[str, Any]:
     }
     row |= {"loop": made.loop.number, "known": 0}
     with contextlib.suppress(*UNREADABLE):
-        if (
-            own := made.stream.task or task
-        ).observation_space.shape != task.observation_space.shape or own.states != task.states:
+        own = made.stream.task or task
+        if (own.observation_space.shape, own.states) != (task.observation_space.shape, task.states):
             return row
         action = action_as_held(task, made.action)
         if task.continuous:
-            row |= {"action": action[0], **{f"action[{i}]": value for i, value in enumerate(action[:32])}}
+            row |= {"action": action[0], **{f"action[{i}]": value for i, value in enumerate(action[:MOST_VARIABLES])}}
         else:
             row["action"] = range(len(task.actions)).index(action)
         if task.states:
             row |= {"state": task.index(made.observation), "next_state": task.index(made.next_observation)}
         elif task.variables:
-            row |= {f"state[{i}]": value for i, value in enumerate(task.encode(made.observation)[:32].tolist())}
+            row |= {
+                f"state[{i}]": value for i, value in enumerate(task.encode(made.observation)[:MOST_VARIABLES].tolist())
+            }
         row["known"] = 1
     return row
 

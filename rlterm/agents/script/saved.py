@@ -1,6 +1,5 @@
 """A script's run from a session file. It is all data: nothing of the script is run or imported."""
 
-import json
 from collections import defaultdict
 from collections.abc import Mapping
 from typing import Any
@@ -13,6 +12,7 @@ from rlterm.agents.script.agent import ABOUT, LoopSummary, ScriptAgent, Witnesse
 from rlterm.agents.script.tasks import ScriptTask
 from rlterm.core.arrays import Array, State, part, require_indices
 from rlterm.core.errors import require
+from rlterm.core.freeze import from_bytes
 from rlterm.core.settings import real, whole
 from rlterm.core.words import parse_value
 from rlterm.envs.task import Task
@@ -20,7 +20,7 @@ from rlterm.envs.task import Task
 
 class SavedScript(ScriptAgent):
     def __init__(self, state: State) -> None:
-        about = self._about = json.loads(state[ABOUT].tobytes())
+        about = self._about = from_bytes(state[ABOUT])
         super().__init__(ScriptTask(about["task"]), list(map(str, about["argv"])))
         learned = self.learned
         learned.tables = {name: _table(state[f"table.{n}"], *rest) for name, (n, *rest) in about["tables"].items()}

@@ -36,6 +36,7 @@ from rlterm.envs.task import Task
 
 Description = dict[str, Any]
 NO_ENV: Description = {"title": "no env yet", "observations": None, "actions": None}
+_LIBRARIES = (*sources.LIBRARIES, "stable_baselines3.", "minigrid.", "minatar.")
 _MOST_IN_P = 20_000  # pairs of a state and an action
 _MOST_ACTIONS = 2**16
 _ARROW_STEPS = 200  # that show which way each action goes
@@ -301,6 +302,3 @@ class ScriptTask(Task):
         if why := self.about.get("why_no_model"):
             return [*notices, f"The env's P is not used: {why}."]
         return list(notices)
-
-
-_LIBRARIES = (*sources.LIBRARIES, "stable_baselines3.", "minigrid.", "minatar.")

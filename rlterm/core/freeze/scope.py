@@ -12,12 +12,12 @@ import functools
 import inspect
 import sys
 import types
-from collections.abc import Iterable, Iterator
+from collections.abc import Iterable
 from typing import Any
 
 import numpy as np
 
-from rlterm.core.usercode import PREFIX, is_users
+from rlterm.core.usercode import PREFIX, is_users, nested_codes
 
 _PLAIN = (int, float, bool, str, tuple, list, dict, set, frozenset, types.SimpleNamespace, functools.partial)
 _COLLECTIONS = (collections.deque, collections.defaultdict, collections.OrderedDict, collections.Counter)
@@ -58,19 +58,13 @@ def _is_code(value: object) -> bool:
     return isinstance(value, type | types.ModuleType) or inspect.isroutine(value) or hasattr(type(value), "__get__")
 
 
-def _nested(code: types.CodeType) -> Iterator[types.CodeType]:
-    yield code
-    for constant in code.co_consts:
-        if isinstance(constant, types.CodeType):
-            yield from _nested(constant)
-
-
 def _literals(owner: Any) -> dict[str, Any]:
     """The numbers and words that the source of a module or class gives to its variables."""
     found = {}
     with contextlib.suppress(OSError, TypeError, SyntaxError):
         for node in ast.walk(tree := ast.parse(inspect.getsource(inspect.getmodule(owner) or owner))):
-            if node is tree if inspect.ismodule(owner) else getattr(node, "name", "") == owner.__name__:
+            is_owner = node is tree if inspect.ismodule(owner) else getattr(node, "name", "") == owner.__name__
+            if is_owner:
                 for line in getattr(node, "body", ()):
                     if isinstance(line, ast.Assign | ast.AnnAssign) and isinstance(line.value, ast.Constant):
                         target = line.targets[0] if isinstance(line, ast.Assign) else line.target
@@ -162,9 +156,8 @@ class Scope:
         elif name == "torch.device:cpu":
             return sys.modules["torch"].device("cpu")
         elif module == "torch.dtype":
-            return {str(each): each for each in vars(sys.modules["torch"]).values() if type(each).__name__ == "dtype"}[
-                rest
-            ]
+            torch = sys.modules["torch"]
+            return {str(each): each for each in vars(torch).values() if isinstance(each, torch.dtype)}[rest]
         raise KeyError(name)
 
     def _title(self, value: Any) -> str:
@@ -240,7 +233,7 @@ class Scope:
 
     def _learn_function(self, function: types.FunctionType) -> None:
         names = function.__globals__
-        for code in _nested(function.__code__):
+        for code in nested_codes(function.__code__):
             if id(code) in self._names:
                 continue
             self.globals_of[code] = names
