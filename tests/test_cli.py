@@ -5,6 +5,7 @@ from pathlib import Path
 import pytest
 
 from rlterm import Session
+from tests.inprocess import shell, shell_json
 from tests.support import assert_same, eventually, rlterm, rlterm_json
 from tests.terminal import Terminal
 
@@ -14,15 +15,15 @@ def test_train_eval_ls_rm(sessions):
         "train", "frozenlake", "q_learning", "gamma=0.9", "--steps", "50k", "--seed", 4, "--session", "a"
     )
     assert (first["session"], first["steps"]) == ("a", 50_000) and first["episodes"] > 0 and first["seconds"] > 0
-    assert rlterm_json("train", "--session", "a", "--steps", 1000)["steps"] == 51_000
+    assert shell_json("train", "--session", "a", "--steps", 1000)["steps"] == 51_000
     expected = Session("frozenlake", "q-learning", 4, gamma=0.9)
     expected.train(steps=51_000)
     assert_same(Session.open("a").state(), expected.state())
 
-    result = rlterm_json("eval", sessions / "a.rlterm", "--episodes", 50)
+    result = shell_json("eval", sessions / "a.rlterm", "--episodes", 50)
     assert result["episodes"] == 50 and result["interval"][0] <= result["mean"] <= result["interval"][1]
     assert result["exact"] <= result["exact_unlimited"]
-    [entry] = rlterm_json("ls")
+    [entry] = shell_json("ls")
     assert [entry[key] for key in ("name", "env", "algo", "steps", "status")] == [
         "a",
         "frozenlake",
@@ -31,22 +32,22 @@ def test_train_eval_ls_rm(sessions):
         "saved",
     ]
     assert "already a session" in rlterm("train", "taxi", "sarsa", "--session", "a", status=2).stderr
-    rlterm("rm", "a")
+    shell("rm", "a")
     assert not list(sessions.iterdir())
 
 
 def test_train_by_episodes():
-    assert rlterm_json("train", "frozenlake", "sarsa", "--episodes", 50, "--session", "a")["episodes"] == 50
-    assert rlterm_json("train", "--session", "a", "--episodes", 7)["episodes"] == len(Session.open("a").returns) == 57
+    assert shell_json("train", "frozenlake", "sarsa", "--episodes", 50, "--session", "a")["episodes"] == 50
+    assert shell_json("train", "--session", "a", "--episodes", 7)["episodes"] == len(Session.open("a").returns) == 57
 
 
 def test_detach_then_stop():
     rlterm("train", "frozenlake", "sarsa", "--seconds", 600, "--detach", "--session", "b")
-    eventually(lambda: (entry := rlterm_json("ls")[0])["status"] == "training" and entry["steps"] > 10**6)
-    assert rlterm_json("eval", "b", "--episodes", 5)["exact"] > 0.5
-    assert "open in another process" in rlterm("rm", "b", status=2).stderr
-    rlterm("stop", "b")
-    [entry] = rlterm_json("ls")
+    eventually(lambda: (entry := shell_json("ls")[0])["status"] == "training" and entry["steps"] > 10**6)
+    assert shell_json("eval", "b", "--episodes", 5)["exact"] > 0.5
+    assert "open in another process" in shell("rm", "b", status=2).stderr
+    shell("stop", "b")
+    [entry] = shell_json("ls")
     assert entry["status"] == "saved" and Session.open("b").steps == entry["steps"] > 10**6
 
 
@@ -54,15 +55,15 @@ def test_rm_takes_exact_names_only(sessions):
     run = Session("frozenlake", "sarsa")
     kept = [run.save("Run-A"), run.save("b"), run.save("./target.rlterm")]
     run.save("run_a"), run.save("./b.rlterm"), Path("link.rlterm").symlink_to("target.rlterm")
-    rlterm("rm", "run_a", "run_a", "b.rlterm", "link.rlterm")
-    assert "Did you mean Run-A" in rlterm("rm", "b", "run_a", status=2).stderr
-    rlterm("rm", "b.rlterm", status=2)
+    shell("rm", "run_a", "run_a", "b.rlterm", "link.rlterm")
+    assert "Did you mean Run-A" in shell("rm", "b", "run_a", status=2).stderr
+    shell("rm", "b.rlterm", status=2)
     assert sorted(Path.cwd().rglob("*.rlterm")) == sorted(kept)
 
 
 def test_an_infinite_result_is_still_json():
     Session("cliffwalking", "sarsa").save("c")
-    assert rlterm_json("eval", "c", "--episodes", 1)["exact_unlimited"] is None
+    assert shell_json("eval", "c", "--episodes", 1)["exact_unlimited"] is None
 
 
 @pytest.mark.parametrize(
@@ -92,7 +93,7 @@ def test_an_infinite_result_is_still_json():
 def test_a_mistake_is_one_message_and_status_2(words, told, sessions):
     Path("ragged.txt").write_text("SFF\nFF\nFFG")
     Path("junk.rlterm").write_text("hello")
-    done = rlterm(*words.split(), status=2)
+    done = shell(*words.split(), status=2)
     assert told in done.stderr and len(done.stderr.splitlines()) == 1 and done.stdout == ""
     assert not list(sessions.glob("*.rlterm"))
 

@@ -227,8 +227,9 @@ def test_done_means_either_kind_of_end():
 
 
 def test_an_edit_made_between_train_and_wait_is_kept_and_guarded():
-    assert "7.0" in repl("new frozenlake q-learning\ntrain(500); q[15] = 7\nwait\nback 1\nfloat(q[15, 0])")
-    assert "is nan" in repl("new frozenlake q-learning\ntrain(500); q[15] = np.nan\nwait", status=1)
+    kept = "new frozenlake q-learning\ntrain(500); q[15] = 7\nwait\nback 1\nfloat(q[15, 0])"
+    shown = repl(f"{kept}\nnew frozenlake q-learning\ntrain(500); q[15] = np.nan\nwait", status=1)
+    assert "7.0" in shown and "is nan" in shown
 
 
 def test_an_action_that_was_not_taken_is_not_replayed():

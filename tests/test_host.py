@@ -19,7 +19,8 @@ from rlterm import Error, Session
 from rlterm.commands import workspace
 from rlterm.link import client, listing, wire
 from rlterm.store import archive, lock, places
-from tests.support import RLTERM, eventually, example, repl, rlterm, rlterm_json
+from tests.inprocess import shell, shell_json
+from tests.support import RLTERM, eventually, example, repl, rlterm
 
 
 def test_a_request_made_while_hanging_up_ends_as_a_lost_host():
@@ -38,7 +39,7 @@ def in_foreground():
 
 
 def start(name="live"):
-    rlterm("train", "frozenlake", "q-learning", "--steps", "1e13", "--detach", "--session", name)
+    shell("train", "frozenlake", "q-learning", "--steps", "1e13", "--detach", "--session", name)
     eventually(lambda: hello(name)["status"]["steps"] > 1000)
     return hello(name)["pid"]
 
@@ -74,8 +75,8 @@ def test_after_a_kill_the_stale_socket_does_no_harm():
     os.kill(pid, signal.SIGKILL)
     eventually(lambda: gone(pid))
     assert wire.address(places.path_for("live")).exists()
-    assert rlterm_json("ls")[0]["status"] == "saved"
-    assert rlterm_json("train", "--session", "live", "--steps", 10)["steps"] == 10
+    assert shell_json("ls")[0]["status"] == "saved"
+    assert shell_json("train", "--session", "live", "--steps", 10)["steps"] == 10
 
 
 def test_a_viewer_that_never_reads_stalls_nothing():
@@ -97,10 +98,11 @@ def test_a_statement_whose_user_has_gone_is_stopped():
 
 
 def test_an_agent_that_never_returns_can_be_stopped():
-    example("my_agent.py", ("        future =", "        while reward: pass\n        future ="))
-    rlterm("train", "frozenlake", "my_agent.py", "--detach", "--session", "stuck")
+    impatient = "import rlterm.host.switchboard as board; board._STUCK_SECONDS = 0.5"
+    example("my_agent.py", ("        future =", f"        while reward: {impatient}\n        future ="))
+    shell("train", "frozenlake", "my_agent.py", "--detach", "--session", "stuck")
     eventually(lambda: hello("stuck")["status"]["steps"])
-    rlterm("stop", "stuck")
+    shell("stop", "stuck")
     assert not Session.open("stuck", trust=True).q.any()
 
 
@@ -126,7 +128,7 @@ def test_new_and_fork_leave_a_training_run_going():
     start()
     repl("fork twin\ntune gamma=0.5\nnew taxi sarsa name=other\nstep 3\ncompare twin live", "live")
     assert moves_on() and Session.open("twin").settings.gamma == 0.5 and Session.open("other").steps == 3
-    assert {entry["name"]: entry["status"] for entry in rlterm_json("ls")} == {
+    assert {entry["name"]: entry["status"] for entry in shell_json("ls")} == {
         "live": "training",
         "twin": "saved",
         "other": "saved",
@@ -137,7 +139,7 @@ def test_a_vanished_folder_is_made_again(sessions):
     start()
     shutil.rmtree(sessions)
     assert "42" in repl("6 * 7", "live")
-    rlterm("stop", "live")
+    shell("stop", "live")
     assert Session.open("live").steps > 1000
 
 
@@ -152,9 +154,9 @@ def test_stop_fails_while_the_run_can_be_saved_nowhere(sessions, tmp_path):
     pid = start()
     shutil.rmtree(sessions)
     sessions.touch(), (tmp_path / "data").touch()
-    assert "stays open" in rlterm("stop", "live", status=2).stderr.splitlines()[-1] and not gone(pid)
+    assert "stays open" in shell("stop", "live", status=2).stderr.splitlines()[-1] and not gone(pid)
     sessions.unlink()
-    rlterm("stop", "live")
+    shell("stop", "live")
     assert Session.open("live").steps > 1000
 
 
@@ -162,13 +164,13 @@ def test_a_live_run_stays_reachable_and_fresh_whatever_happens_to_its_files(sess
     start()
     (path := places.path_for("live")).touch()
     wire.address(path).unlink()
-    assert rlterm_json("ls")[0]["status"] == "training"
+    assert shell_json("ls")[0]["status"] == "training"
     steps = hello()["status"]["steps"]
     assert listing.refresh(path) == "" and Session.open("live").steps >= steps
 
     shutil.copy(Session("taxi", "sarsa").save("./other.rlterm"), path)
     assert "holds another session" in listing.refresh(path)
-    assert f"saved as {sessions / 'live-1.rlterm'} instead" in rlterm("stop", "live").stderr
+    assert f"saved as {sessions / 'live-1.rlterm'} instead" in shell("stop", "live").stderr
     assert Session.open("live-1").steps > steps and Session.open("live").task.name == "taxi"
 
 
@@ -176,9 +178,9 @@ def test_a_session_live_on_another_machine_is_never_taken_for_saved():
     path = Session("frozenlake", "sarsa").save("far")
     held = lock.acquire(path)
     places.companion(path, "machine").write_text("node7")
-    assert "open on node7" in rlterm("stop", "far", status=2).stderr
-    assert "open on node7" in rlterm("ls").stdout
-    done = rlterm("eval", "far", "--episodes", 1, "--json")
+    assert "open on node7" in shell("stop", "far", status=2).stderr
+    assert "open on node7" in shell("ls").stdout
+    done = shell("eval", "far", "--episodes", 1, "--json")
     assert "may have moved on" in done.stderr and json.loads(done.stdout)["stale"]
     shown = repl("new frozenlake sarsa\nls\ncompare far\nopen far", status=1)
     assert "idle" in shown and "may have moved on" in shown and "`rlterm stop far` there" in shown

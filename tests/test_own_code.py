@@ -13,8 +13,9 @@ from rlterm import Error, Session
 from rlterm.agents.own.spaces import RAW, state_maker
 from rlterm.core.errors import UntrustedError
 from rlterm.envs.registry import make_task
+from tests.inprocess import run, shell
 from tests.own import AS_DICT, agent
-from tests.support import assert_same, example, repl, rlterm
+from tests.support import assert_same, example
 
 
 @pytest.mark.parametrize(("env", "edits"), [("frozenlake", ()), ("corridor.py:Corridor", AS_DICT)])
@@ -168,10 +169,11 @@ def test_opening_never_runs_the_file_unasked():
     Path("ran").unlink()
     with pytest.raises(UntrustedError, match=r"my_agent\.py"):
         Session.open("mine")
-    assert "trust" in rlterm("eval", "mine", status=2).stderr
-    assert "trust" in repl("open mine", status=1)
-    assert "mine" in rlterm("ls").stdout and not Path("ran").exists()
-    repl("open mine trust\nstep")
+    assert "trust" in shell("eval", "mine", status=2).stderr
+    with pytest.raises(UntrustedError, match="trust"):
+        run("open mine")
+    assert "mine" in shell("ls").stdout and not Path("ran").exists()
+    run("open mine trust", "step")
     assert Path("ran").exists()
 
 
@@ -197,7 +199,7 @@ def test_each_shape_solves_the_dry_lake_and_obeys_the_law(name):
 
 
 def test_new_says_how_it_read_the_class():
-    told = " ".join(repl(f"new blackjack {agent('tabular.py:Tutorial')} learning_rate=0.1 initial_epsilon=1").split())
+    told = run(f"new blackjack {agent('tabular.py:Tutorial')} learning_rate=0.1 initial_epsilon=1")
     assert "update(obs=state, action, reward, terminated, next_obs=next_state)" in told
     assert "ends each episode with decay_epsilon()" in told and "Q-table is q_values" in told
 

@@ -1,5 +1,6 @@
 """The REPL: piped scripts, and the prompt on a real terminal."""
 
+import re
 import subprocess
 
 import pexpect
@@ -14,6 +15,7 @@ from rlterm.commands.viewer import Viewer
 from rlterm.commands.workspace import Workspace
 from rlterm.link import statements
 from rlterm.store import places
+from tests.inprocess import run
 from tests.support import RLTERM, assert_same, repl
 from tests.terminal import ENTER, UP, Terminal
 
@@ -53,7 +55,6 @@ print(open("note.txt").read())
 @pytest.mark.parametrize(
     ("line", "told"),
     [
-        ("1/0", "ZeroDivisionError"),
         ("stpe 5", "Did you mean step"),
         ("step -1", "number of steps must be"),
         ("show nothing", "unknown panel"),
@@ -65,6 +66,13 @@ print(open("note.txt").read())
         ("v[0] = 1", "read-only"),
     ],
 )
+def test_a_mistake_is_named_and_costs_no_work(line, told):
+    with pytest.raises(Error if line != "v[0] = 1" else ValueError, match=re.escape(told)):
+        run(NEW.strip(), "step 7", line)
+    assert Session.open("frozenlake-1").steps == 7
+
+
+@pytest.mark.parametrize(("line", "told"), [("1/0", "ZeroDivisionError"), ("stpe 5", "Did you mean step")])
 def test_a_script_stops_at_its_first_error_and_keeps_its_work(line, told):
     shown = repl(f"{NEW}step 7\n{line}\nprint('after')", status=1)
     assert told in shown and "after" not in shown and "rlterm/" not in shown
@@ -84,17 +92,10 @@ def test_fork_tune_and_compare():
 
 
 def test_an_example_opens_as_a_copy_that_is_kept_only_if_changed(sessions):
-    assert "0.7402" in repl("open example-lake\nevaluate 5")
+    assert "0.7402" in run("open example-lake", "evaluate 5")
     assert not list(sessions.glob("*.rlterm"))
     repl("step", "example-lake")
     assert Session.open("lake-1").steps == Session.open("example-lake").steps + 1
-
-
-def run(*lines):
-    workspace, interpreter = Workspace(), Interpreter()
-    for line in lines:
-        interpreter.run(Viewer(workspace), line)
-    workspace.close()
 
 
 @pytest.mark.parametrize("line", ["save", "save lake-1", "save overwrite", "session.save('lake-1')", "fork b"])
