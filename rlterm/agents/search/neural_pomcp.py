@@ -32,8 +32,11 @@ from rlterm.envs.task import Task
 UNSUITABLE = "needs tiger, rocksample, foggy-lake or montezuma"
 _DEFAULTS: dict[type, dict[str, Any]] = {
     Tiger: {"budget": 3_000_000, "exploration": 100},
-    # PUCT tries an action after about 1/prior simulations. Among so many actions, a smaller share leaves some untried.
-    RockSample: {"budget": 10_000_000, "exploration": 20, "even_share": 0.3, "update_every": 1},
+    RockSample: {
+        **{"budget": 20_000_000, "exploration": 20, "update_every": 1},
+        # With less of either, it keeps the first route that pays, and never finds what the other rocks are worth.
+        **{"even_share": 0.3, "wander": 1, "wander_end": 0.1},
+    },
     FoggyLake: {"budget": 10_000_000, "exploration": 0.5},
 }
 
