@@ -6,7 +6,7 @@ from hypothesis import given
 from hypothesis import strategies as st
 
 from rlterm import Session
-from rlterm.core.figures import Bars, Board, Chart, Dashboard, Note, Picture, Series, Sheet, Sparklines
+from rlterm.core.figures import Bars, Board, Chart, Dashboard, Note, Picture, Series, Sheet, Sketch, Sparklines
 from rlterm.core.words import compact
 from rlterm.views import Room, draw
 from rlterm.views.axes import y_axis
@@ -87,12 +87,23 @@ def test_bars_are_in_proportion_and_none_goes_missing_unmarked():
     assert text(draw(Bars("abcde", range(5)), Room(50, 3)))[-1] == "… 3 more"
 
 
+def test_a_line_from_the_centre_has_no_gaps():
+    rod = text(draw(Sketch((-1, 1, -1, 1), [([(0, 0), (0, 1)], "")]), Room(16, 8)))
+    assert {row.strip() for row in rod[:4]} <= {"⡇", "⢸"}
+
+
 def test_a_ball_is_narrower_than_a_paddle_wherever_they_are():
     for x in range(40, 52):
         screen = np.full((210, 160, 3), 80, np.uint8)
         screen[100:104, x : x + 2], screen[150:166, x : x + 4] = 255, (0, 255, 0)
         sizes = shrink(screen, 36, 72)[1]
         assert (sizes[:22] > 0).any(axis=0).sum() == 1 and (sizes[22:] > 0).any(axis=0).sum() in (1, 2, 3)
+
+
+def test_without_colour_a_gap_among_bricks_is_not_drawn_as_a_brick():
+    screen = np.zeros((210, 160, 3), np.uint8)
+    screen[60:90], screen[60:90, 40:80] = (200, 70, 70), 0
+    assert text(draw(Picture(screen), Room(32, 21, colors=0)))[7] == "░" * 8 + " " * 8 + "░" * 16
 
 
 def test_arrows_ties_and_visits():

@@ -59,8 +59,9 @@ class NetworkDisplay(Display):
     def value(self) -> Figure:
         """What the network expected at each of the latest steps. It rises as a reward nears."""
         steps = self.agent.recording.steps(_LATEST_STEPS)
-        values = Series("value", steps["step"], steps["value"], np.ones(len(steps)))
-        return Plot([values], unit="steps", title="value over time")
+        steps = steps[np.logical_or.accumulate(steps["value"] != 0)]  # an older file has zeros, for want of values
+        values = Series("value", steps["step"] - self.agent.steps, steps["value"], np.ones(len(steps)))
+        return Plot([values], unit="steps from now", title="value over time")
 
     def net(self) -> Figure:
         """The layers, their shapes and their parameter counts."""

@@ -18,7 +18,7 @@ from rlterm.panels import marks
 from rlterm.panels.display import Display, Gauge, Panels
 from rlterm.panels.state import about_state
 
-_PAGE = 60
+_PAGE, _MOST_BARS = 60, 16
 
 
 class TableDisplay(Display):
@@ -181,6 +181,9 @@ class TableDisplay(Display):
         centre = self.tables.here if centre is None else centre
         place = int(np.searchsorted(live, centre))
         states = sorted({centre, *live[max(0, place - _PAGE) : place + _PAGE].tolist()})
+        about = lambda cell: self.state(states[cell[0]])  # noqa: E731
+        if table.dtype.kind == "f" and table.ndim == 1 and len(live) <= _MOST_BARS:
+            return Bars(list(map(task.describe, states)), table[states], states.index(centre), title=title, about=about)
         by_action = table.ndim == 2 and not headers
         headers = headers or (
             [task.actions.label(a) for a in range(table.shape[1])] if by_action else [title.split("  ")[0]]
@@ -192,5 +195,4 @@ class TableDisplay(Display):
         if by_action and visits is not None:
             headers = [*headers, "visits"]
             rows = [[*row, int(visits[s].sum())] for s, row in zip(states, rows, strict=True)]
-        about = lambda cell: self.state(states[cell[0]])  # noqa: E731
         return Sheet(["state", *headers], rows, states.index(centre), title=title, about=about)

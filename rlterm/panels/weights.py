@@ -7,13 +7,13 @@ import numpy as np
 
 from rlterm.agents.parts import LinearWeights
 from rlterm.core.arrays import Array
-from rlterm.core.figures import Chart, Figure, Sheet
+from rlterm.core.figures import Bars, Chart, Figure, Sheet
 from rlterm.core.settings import whole
 from rlterm.panels.display import Display, Gauge, Panels, display
 from rlterm.panels.value_map import value_map
 
 _TRACKED = 32  # weights whose curves are kept
-_LISTED = 100
+_LISTED, _MOST_BARS = 100, 16
 
 
 def tracked(weights: LinearWeights) -> dict[str, int]:
@@ -42,11 +42,13 @@ class WeightDisplay(Display):
             places.update(places or tracked(self.part))
             return dict(zip(places, self.part.w.take(list(places.values())).tolist(), strict=True))
 
-        return [Gauge(read, min(2**14, max(1, self.agent.settings.budget // 128)), 16)]
+        return [Gauge(read, min(256, max(1, self.agent.settings.budget // 128)), 16)]
 
     def weights(self) -> Figure:
         """Each feature's weight, by name. Of very many, the largest."""
         w, shown = self.part.w, np.arange(self.part.w.shape[1])
+        if w.size <= _MOST_BARS:
+            return Bars([self.part.name(place) for place in range(w.size)], w.flatten(), title="weights")
         if len(shown) > _LISTED:
             sizes = np.abs(w).max(axis=0)
             shown = np.argpartition(-sizes, _LISTED)[:_LISTED]

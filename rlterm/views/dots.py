@@ -67,6 +67,8 @@ class Dots:
 
 
 def _joined(dots: Array) -> Array:
+    """From whole dots: a line that began halfway between two would be rounded to every other one."""
+    dots = dots.round()
     along = np.concatenate([[0], np.abs(np.diff(dots, axis=0)).max(axis=1, initial=0).cumsum()])
     at = np.concatenate([along, np.arange(along[-1])])
     return np.stack([np.interp(at, along, dots[:, 0]), np.interp(at, along, dots[:, 1])], axis=1)

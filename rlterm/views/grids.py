@@ -15,7 +15,6 @@ from rlterm.views.tiles import CHECKED, FLOOR, VISITED, Text, Tile, body_rows, c
 _TIES = {"←→": "↔", "↑↓": "↕", "←↑": "↖", "↑→": "↗", "→↓": "↘", "←↓": "↙"}
 _PLAIN: Tone = ""
 _COMPASS = 13  # the width that holds a value on either side of an arrow
-_LONE_ROW = 4  # the most height for a map of one row, whose tiles would else be slabs
 
 # For each height of a tile, the least and the most width.
 _BOARD_TILES = {h: (max(h + 1, 2 * h - 1), round(2.2 * h) + 1) for h in range(11, 1, -1)} | {1: (1, 3)}
@@ -24,7 +23,7 @@ _FIELD_TILES |= {3: (6, 9), 2: (4, 7), 1: (2, 7)}
 
 
 def _largest(tiles: dict[int, Cell], shape: Sequence[int], width: int, height: int) -> Cell | None:
-    across, down = width // shape[1], min(height, _LONE_ROW) if shape[0] == 1 else height // shape[0]
+    across, down = width // shape[1], height // shape[0]
     return next(((min(across, most), h) for h, (least, most) in tiles.items() if h <= down and least <= across), None)
 
 

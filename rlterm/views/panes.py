@@ -6,7 +6,7 @@ from dataclasses import dataclass, field, replace
 from functools import cache, lru_cache
 from typing import NamedTuple
 
-from rlterm.core.figures import Chart, Dashboard, Figure, Picture, Sparklines
+from rlterm.core.figures import Chart, Dashboard, Figure, Picture, Sheet, Sparklines
 from rlterm.views.canvas import Line, Room, draw
 from rlterm.views.layout import boxed, fits_framed, framed_size
 
@@ -117,7 +117,8 @@ def _plan(board: Dashboard, room: Room, wanted: int) -> _Plan:
     if isinstance(board.top[0], Picture):
         return _beside_a_game(board, room, wanted)
     trials = [room.sized(room.width // across, room.height // down) for across, down in ((1, 1), (3, 1), (2, 2))]
-    shapes = (board.paired, *((type(each), framed_size(each, trial)) for each in board.top[:2] for trial in trials))
+    sizes = (framed_size(each, trial) for each in board.top[:2] for trial in trials)
+    shapes = (board.paired, *map(type, board.top), *sizes)
     return _best_plan(_Problem(board, Room(*room[:4]), _why_height(board, room.width, room), wanted, shapes))
 
 
@@ -127,6 +128,8 @@ def _best_plan(problem: _Problem) -> _Plan:
     room, wanted = problem.room, problem.wanted
     total = room.width * (room.height - problem.why)
     enough = 1 if total < 1800 else total * (0.35 if wanted > 1 else 0.27)
+    if any(isinstance(each, Sheet) for each in problem.board.top[2:]):  # unlike curves, a table cannot shrink
+        enough = max(enough, min(total * 0.3, 600))
 
     def merit(plan: _Plan) -> tuple[bool, float]:
         return bool(plan.free), plan.worth + 3 * min(sum(area.size for area in plan.free) / enough, 1)

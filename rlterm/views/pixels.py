@@ -99,6 +99,8 @@ def _picture(picture: Picture, room: Room) -> list[Line]:
     order = np.where(sizes > 0, sizes, 1 << 30) * _NONE + colors
     ink, ground = order.min(axis=2) % _NONE, order.max(axis=2) % _NONE
     if room.colors <= 16:  # objects are drawn on nothing
+        if 2 * np.sum(colors == 0) > colors.size:  # on a black backdrop, a black object is a gap, as among bricks
+            sizes[colors == 0] = 0
         codes = _QUARTERS[(sizes > 0) @ (1, 2, 4, 8)] if room.unicode else _HASH[(sizes > 0).any(axis=2) * 1]
         codes[(codes == ord(" ")) & (sizes == _WALL).any(axis=2)] = ord("░")
         codes[((sizes > 0) & (sizes <= _SPECK)).any(axis=2)] = ord("●")
@@ -124,7 +126,8 @@ def _heat_map(heat: HeatMap, room: Room) -> list[Line]:
     inner = (
         room.sized(room.width, height) if heat.glyphs is not None else _fit(aspect, room.sized(room.width, height), "")
     )
-    fine = room.colors > 16 and room.unicode and heat.glyphs is None
+    halves = room.colors > 16 and room.unicode
+    fine = halves and heat.glyphs is None
     down, across = _nearest(rows, inner.height * (1 + fine)), _nearest(columns, inner.width)
     values, steps = heat.values[np.ix_(down, across)], len(ramp) if room.colors else len(SHADES)
     levels = np.nan_to_num((values - low) / (high - low or 1) * steps).clip(0, steps - 1).astype(int)
@@ -150,7 +153,7 @@ def _heat_map(heat: HeatMap, room: Room) -> list[Line]:
         styles = [*(each.style for each in (ramp if room.colors else ramp * steps)), "", "bold reverse"]
         lines = runs(codes, levels, styles.__getitem__)
     if len(lines) < room.height:
-        shades = [("▄", each.ground) if fine else (" ", each.style) for each in ramp[:: 1 + len(ramp) // 8]]
+        shades = [("▄", each.ground) if halves else (" ", each.style) for each in ramp[:: 1 + len(ramp) // 8]]
         shades = shades if room.colors else [(SHADES, "")]
         key: Line = [(f"{brief(low)} ", DIM), *shades, (f" {brief(high)}", DIM)]
         lines = centred(lines, max(inner.width, min(22, room.width)), 0)
