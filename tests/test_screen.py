@@ -103,6 +103,7 @@ def test_a_search_shows_its_tree_even_chances_alike_and_no_value_for_an_untried_
     chances = {style for line in draw(belief, Room(20, 4)) for text, style in line if re.search(r"\.\d\d", text)}
     assert tree.title.startswith("tree") and len(chances) == 1
     assert len(session.show("values").figure().values) == 1
+    assert all(word in app.run("step 3000").text for word in ("if growl right", "bonus"))
 
 
 def test_a_slip_is_shown_when_there_was_one_and_only_then(app):

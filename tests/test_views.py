@@ -75,6 +75,11 @@ def test_smoothing_averages_a_curve():
     assert max(ticks(wavy)) == 20 and max(ticks(replace(wavy, smoothing=0.25))) < 17
 
 
+def test_no_sparkline_goes_missing_unmarked():
+    for height in range(2, 6):
+        assert "more" in "".join(text(draw(Sparklines([curve([1, 2, 3])] * 3), Room(30, height))))
+
+
 def test_a_constant_is_a_line():
     assert text(draw(Sparklines([curve([0.1] * 9)]), Room(30, 8)))[1:] == ["─" * 30]
 

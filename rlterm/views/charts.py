@@ -47,8 +47,8 @@ def _blocks(values: Array, low: float, high: float, height: int) -> list[str]:
     return ["".join([_RISE[min(max(e - 8 * row, 0), 8)] for e in eighths]) for row in range(height)][::-1]
 
 
-def _heading(series: Series, low: float, high: float, width: int) -> Line:
-    """The name and the recent value, then as much of the scale as fits."""
+def _heading(series: Series, low: float, high: float, width: int, note: str) -> Line:
+    """The name and the recent value, then the note, or else as much of the scale as fits."""
     foot, top = (brief(end if abs(end) >= 100 else float(f"{end:.2g}")) for end in (low, high))
     top = f"best {number(high)}" if high == series.best else top
     name, value = printable(series.name), number(series.recent())
@@ -56,7 +56,7 @@ def _heading(series: Series, low: float, high: float, width: int) -> Line:
     spare = width - len(name) - len(value) - 1
     scales = [f"{foot} to {top}", top if high == series.best else f"top {top}"] * (foot != top)
     scales = ["constant"] * (len(series.steps) > 1) if low == high else scales
-    scale = next((scale.rjust(spare) for scale in scales if len(scale) < spare), "")
+    scale = next((scale.rjust(spare) for scale in ([note, "…"] if note else scales) if len(scale) < spare), "")
     return [*clipped([(name, "")], width - len(value) - 1), (f" {value}", "bold"), (scale, DIM)]
 
 
@@ -73,18 +73,17 @@ def _sparklines(figure: Sparklines, room: Room) -> list[Line]:
     marks = bool(figure.marks) and spare > 0
     spare, varying = max(0, spare - marks), sum(not _is_level(*scale) for scale in scales)
     dotted = room.unicode and spare >= 2 * varying  # blocks so tall would be slabs
-    lines: list[Line] = []
+    more, lines = f"… {len(every) - fitting} more" * (fitting < len(every)), list[Line]()
     for i, (each, values, (low, high)) in enumerate(zip(series, means, scales, strict=True), first):
         extra = 0 if _is_level(low, high) else -(-spare // varying)
         spare, varying = spare - extra, varying - (not _is_level(low, high))
         rows = _spark_rows(each, values, (low, high), room.sized(room.width, 1 + extra), i, dotted)
-        lines += [room.tagged_across(line, i, STATIONS) for line in (_heading(each, low, high, room.width), *rows)]
+        heading = _heading(each, low, high, room.width, more * (room.height < 3))  # it has no line of its own
+        lines += [room.tagged_across(line, i, STATIONS) for line in (heading, *rows)]
         if marks and i == first:
             places = {min(room.width - 1, int(step * room.width / max(each.steps[-1], 1))) for step, _ in figure.marks}
             lines.append([("".join("▲" if x in places else " " for x in range(room.width)), "yellow")])
-    if fitting < len(every) and len(lines) < room.height:
-        lines.append([(f"… {len(every) - fitting} more", DIM)])
-    return lines
+    return lines + [[(more, DIM)]] * bool(more and len(lines) < room.height)
 
 
 def _spark_rows(

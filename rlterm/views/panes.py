@@ -129,7 +129,7 @@ def _best_plan(problem: _Problem) -> _Plan:
     total = room.width * (room.height - problem.why)
     enough = 1 if total < 1800 else total * (0.35 if wanted > 1 else 0.27)
     if any(isinstance(each, Sheet) for each in problem.board.top[2:]):  # unlike curves, a table cannot shrink
-        enough = max(enough, min(total * 0.3, 600))
+        enough = max(enough, min(total / 2, 600))
 
     def merit(plan: _Plan) -> tuple[bool, float]:
         return bool(plan.free), plan.worth + 3 * min(sum(area.size for area in plan.free) / enough, 1)
