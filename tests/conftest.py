@@ -7,6 +7,7 @@ from hypothesis import settings
 
 from rlterm.link import wire
 
+os.environ["OMP_NUM_THREADS"] = "1"  # with a test on every core, torch's threads would only wait for each other
 settings.register_profile("seeded", derandomize=True, deadline=None, database=None)
 settings.load_profile("seeded")
 signal.signal(signal.SIGINT, signal.default_int_handler)  # a shell starts background jobs with Ctrl-C ignored

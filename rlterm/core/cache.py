@@ -30,12 +30,12 @@ def sources_digest() -> str:
 class KernelCache(caching.NullCache):  # type: ignore[misc]
     """Stands in for a dispatcher's `_cache`. A file that cannot be read or written costs only a compile."""
 
-    def __init__(self, function: Callable[..., Any]) -> None:
-        self.function = function
+    def __init__(self, function: Callable[..., Any], variant: str) -> None:
+        self.function, self.variant = function, variant
 
     def place(self, signature: Any, codegen: Any) -> Path:
         libraries = sys.version, numba.__version__, np.__version__, codegen.magic_tuple()
-        key = repr((self.function.__module__, self.function.__qualname__, str(signature), libraries))
+        key = repr((self.function.__module__, self.function.__qualname__, self.variant, str(signature), libraries))
         name = f"{self.function.__name__}-{hashlib.sha256(key.encode()).hexdigest()[:32]}"
         return platformdirs.user_cache_path("rlterm") / sources_digest() / name
 

@@ -8,6 +8,7 @@ from typing import Any, TypeVar, cast
 
 import numba
 from numba.core import event
+from numba.core.registry import CPUDispatcher
 from numba.core.typing import templates
 from numba.extending import infer_getattr, lower_builtin, overload, register_jitable
 
@@ -17,18 +18,30 @@ Function = TypeVar("Function", bound=Callable[..., Any])
 Class = TypeVar("Class", bound=type)
 
 # Kernels allocate nothing, so reference counts are off: they would cost more than a whole update.
-_OPTIONS = {"nogil": True, "_nrt": False, "error_model": "numpy", "forceinline": True}
+_OPTIONS = {"nogil": True, "_nrt": False, "error_model": "numpy", "forceinline": True, "no_cfunc_wrapper": True}
 _MODULES: dict[str, str] = {}
 _METHODS: dict[tuple[type, str], Any] = {}
 _COMPILING = event.TimingListener()
 event.register("numba:compiler_lock", _COMPILING)
 
 
+class _Kernel(CPUDispatcher):  # type: ignore[misc]
+    """Other kernels call `inner`, which lacks the code that unpacks Python's objects. That is slow to compile."""
+
+    def __init__(self, function: Callable[..., Any]) -> None:
+        options = _OPTIONS | {"nopython": True}
+        super().__init__(function, targetoptions=options)
+        self.inner = CPUDispatcher(function, targetoptions=options | {"no_cpython_wrapper": True})
+        self._cache, self.inner._cache = KernelCache(function, "outer"), KernelCache(function, "inner")
+
+    @property
+    def _numba_type_(self) -> Any:
+        return self.inner._numba_type_
+
+
 def kernel(function: Function) -> Function:
     """Compile a function that allocates nothing and returns no array. It releases the GIL."""
-    dispatcher = numba.njit(**_OPTIONS)(function)
-    dispatcher._cache = KernelCache(function)
-    return cast(Function, dispatcher)
+    return cast(Function, _Kernel(function))
 
 
 def compiled(cls: Class) -> Class:

@@ -19,8 +19,8 @@ from rlterm.core.compiled import kernel
 
 def entry_point(function: Any, *argument_types: Any) -> int:
     """Where the kernel's machine code for these types lies."""
-    function.compile(argument_types)
-    result = function.overloads[argument_types]
+    function.inner.compile(argument_types)
+    result = function.inner.overloads[argument_types]
     return int(result.library.get_pointer_to_function(result.fndesc.llvm_func_name))
 
 
