@@ -50,6 +50,13 @@ def test_it_opens_whole_and_trains_on(path, monkeypatch, tmp_path):
     assert_same(again.state(), session.state())
 
 
+def test_a_setting_that_is_newer_than_a_file_changes_nothing():
+    old = Session.open(ROOT / "tests/formats/2/rocksample-neural-pomcp.rlterm")
+    assert old.settings.even_share == 0.05 < old.agent.defaults(old.task)["even_share"]
+    means = Session.open(ROOT / "tests/formats/1/frozenlake-mc-prediction.rlterm").settings
+    assert means.alpha == means.alpha_visits == 1
+
+
 def arrays_of(path):
     with zipfile.ZipFile(path) as file:
         return {name[:-4]: np.load(io.BytesIO(file.read(name))) for name in file.namelist() if name.endswith(".npy")}

@@ -58,6 +58,14 @@ def save(session: Run, path: Path, overwrite: bool, replay: bool) -> None:
         held.release()
 
 
+def _as_set_up(cls: type[Kind], env: Any, saved: Manifest) -> Kind:
+    """A setting that is newer than the file gets its declared value, which changes nothing. The task's default may."""
+    given, settings = (env, saved["algo"], saved["seed"], saved["env_args"]), saved["settings"]
+    session = cls(*given, **settings)
+    newer = {name: value for name, value in type(session.settings)().values().items() if name not in settings}
+    return session if newer.items() <= session.settings.values().items() else cls(*given, **newer, **settings)
+
+
 def load(cls: type[Kind], path: Path, trust: bool, objects: dict[str, Any]) -> Kind:
     env = objects.pop("env", None)
     before = archive.stamp(path)
@@ -74,8 +82,7 @@ def load(cls: type[Kind], path: Path, trust: bool, objects: dict[str, Any]) -> K
         try:
             if old := saved["format"] == 1:
                 format1.prepare(saved, arrays)
-            given = env or saved["env"], saved["algo"], saved["seed"], saved["env_args"]
-            session: Kind = build(arrays) if build else cls(*given, **saved["settings"])
+            session: Kind = build(arrays) if build else _as_set_up(cls, env or saved["env"], saved)
         except (DamagedError, UserCodeError):
             raise
         except Error as error:

@@ -21,9 +21,7 @@ _COLUMNS = ("update", "sample_action", "sample_steps", "sample_ended", "target",
 
 
 def prepare(manifest: Manifest, arrays: State) -> None:
-    """Settings that came later get the values that change nothing, whatever the task's defaults now are."""
-    manifest["settings"] |= dict.fromkeys(("colour", "soft_clip", "differences", "life_ends"), False)
-    manifest["settings"] |= {"conv_bias": True, "jitter": 0, "action_gap": 0, "clip_norm": 0}
+    manifest["settings"]["conv_bias"] = True  # convolutions always learned their biases
 
 
 def convert(manifest: Manifest, arrays: State, agent: Agent) -> None:

@@ -14,6 +14,8 @@ ALGORITHMS = ("q-learning", "sarsa", "expected-sarsa", *_MONTE_CARLO, *_PLANNERS
 
 
 def prepare(manifest: Manifest, arrays: State) -> None:
+    if manifest["algo"] == "mc-prediction":
+        manifest["settings"] |= {"alpha": 1, "alpha_visits": 1}  # it took the plain mean of the returns
     for old, new in (("first_state", "updated_state"), ("first_action", "updated_action"), ("first_return", "rewards")):
         manifest["breakpoints"] = [condition.replace(old, new) for condition in manifest["breakpoints"]]
 
