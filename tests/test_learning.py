@@ -105,6 +105,8 @@ def test_reinforce_balances_the_pole():
         ("frozenlake", "prioritized-sweeping", 0.7),
         ("cliffwalking", "prioritized-sweeping", -13),
         ("small-gridworld", "off-policy-mc", -2),
+        ("frozenlake", "off-policy-mc", 0.7),
+        ("cliffwalking", "reinforce", -17),
         ("short-corridor", "reinforce", -12),
         ("short-corridor", "actor-critic", -12),
         ("frozenlake", "actor-critic", 0.7),

@@ -9,6 +9,7 @@ import numpy as np
 from rlterm.agents.policy import Policy, TablePolicy
 from rlterm.analysis.evaluate import Scores, evaluate
 from rlterm.core.figures import Figure, Note, Phrase, Sheet
+from rlterm.core.settings import NO_END
 from rlterm.core.words import brief, duration, number, parse_value, plural
 from rlterm.envs import exact
 from rlterm.experiments.papers import EXPERIMENTS, Experiment
@@ -49,7 +50,7 @@ def cost(experiment: Experiment) -> str:
 def _train(session: Session, episodes: int, seconds: float | None, label: str, progress: Bar) -> None:
     if episodes:
         session.break_when(f"episode >= {episodes} and (terminated or truncated)")
-    training = Training(session, 10**15 if episodes else session.settings.budget, seconds)
+    training = Training(session, NO_END if episodes else session.settings.budget, seconds)
     while not training.done:
         training.run(_SLICE_SECONDS)
         share = max(training.share, session.episodes / episodes if episodes else 0)

@@ -2,7 +2,7 @@
 
 from dataclasses import dataclass
 
-from rlterm.core.settings import Settings, restart_of, setting
+from rlterm.core.settings import NO_END, Settings, restart_of, setting
 
 
 @dataclass(frozen=True)
@@ -25,7 +25,7 @@ class NetworkSettings(Settings):
 class OptimiserSettings(Settings):
     lr: float = setting(2e-3, "Adam's learning rate at the start", 0, 10)
     lr_end: float = setting(1e-4, "that rate once it has fallen", 0, 10, follows="lr")
-    lr_steps: int = setting(200_000, "steps over which it falls", 1, 10**15, scales=True)
+    lr_steps: int = setting(200_000, "steps over which it falls", 1, NO_END, scales=True)
     lr_from: int = restart_of("lr")
     lr_hold: float = setting(0.0, "share of those steps before it begins to fall", 0, 0.99)
     adam_epsilon: float = setting(1e-5, "added to the root of Adam's second moment", 1e-12, 1)
@@ -35,7 +35,7 @@ class OptimiserSettings(Settings):
 
 @dataclass(frozen=True)
 class TrialSettings(Settings):
-    trial_every: int = setting(100_000, "steps between trials of greedy play; 0 holds none", 0, 10**15, scales=True)
-    trial_start: int = setting(0, "steps before the first trial", 0, 10**15, scales=True)
+    trial_every: int = setting(100_000, "steps between trials of greedy play; 0 holds none", 0, NO_END, scales=True)
+    trial_start: int = setting(0, "steps before the first trial", 0, NO_END, scales=True)
     trial_games: int = setting(16, "greedy games in a trial", 1, 1024, fixed=True)
     trial_steps: int = setting(1000, "steps at which a trial's games are cut short", 1, 10**9, fixed=True)
