@@ -167,6 +167,37 @@ def test_an_update_is_the_one_that_torch_makes(settings):
         assert torch.allclose(ours, theirs, atol=2e-4)
 
 
+class Prizes(gym.Env):
+    observation_space, action_space = gym.spaces.Discrete(6), gym.spaces.Discrete(2)
+
+    def reset(self, seed=None, options=None):
+        self.t = 0
+        return 0, {}
+
+    def step(self, action):
+        self.t += 1
+        return self.t, [50, 0, 10, -200, 50][self.t - 1], self.t == 5, False, {}
+
+
+def test_log_rewards_are_measured_by_the_smallest_so_far_and_leave_the_score_alone():
+    session = Session(Prizes, "dqn", copies=1, log_rewards=True, trial_every=0)
+    session.train(3)
+    session = Session.open(session.save("midway"), env=Prizes)
+    session.train(2)
+    assert session.agent.replay.rewards[:5] == pytest.approx([1, 0, 1, -1 - np.log(20), 1 + np.log(5)])
+    assert session.returns.tolist() == [-90]
+
+
+@pytest.mark.parametrize(("work", "updates"), [(0, 4), (1000, 4), (80, 2.5), (8, 0.25)])
+def test_a_round_makes_the_updates_that_its_work_allows(work, updates):
+    """Each of the 32 samples of a batch has one active input."""
+    session = Session("frozenlake", "dqn", copies=1, batch=32, updates=4, work=work, warmup=0, trial_every=0)
+    session.train(10)
+    before = session.agent.facts.updates
+    session.train(1000)
+    assert (session.agent.facts.updates - before) / 1000 == pytest.approx(updates, abs=0.05)
+
+
 def test_the_textbook_command_is_plain_dqn():
     command = re.search(r"new cartpole dqn (copies=1 .*)", (ROOT / "docs/dqn.md").read_text())[1]
     session = Session(
@@ -220,6 +251,14 @@ def test_samples_are_drawn_in_proportion_to_their_priority():
     replay.reprioritise(np.array([1, 4, 9]), np.array([0.99, -2.99, 5.99]), 1.0, 1.0)
     replay.draw_batch(generator(0, ""), 1.0, 0.0, batch := Batch.blank(1000))
     assert np.bincount(batch.slots) == pytest.approx([0, 100, 0, 0, 300, 0, 0, 0, 0, 600], abs=1)
+
+
+def test_a_window_leaves_only_the_latest_share_of_the_steps_to_be_drawn():
+    session = Session("cartpole", "dqn", copies=2, window=0.25, warmup=100, updates=0, trial_every=0)
+    session.train(4000)
+    replay = session.agent.replay
+    drawn, newest = np.flatnonzero(replay.priorities()), replay.frames.newest.max()
+    assert newest - drawn.min() == pytest.approx(100 + 0.25 * 3900, abs=40) and len(drawn) > 950
 
 
 def test_going_back_and_forking_share_replays_frames():

@@ -84,6 +84,14 @@ def test_an_output_does_not_depend_on_the_rest_of_its_batch(name):
     assert np.array_equal(made(inputs), made.twin(1)(inputs))
 
 
+def test_active_units_are_the_inputs_of_sparse_layers_that_are_not_zero():
+    made = network("screen")
+    inputs, _ = examples(made, 7)
+    made(inputs)
+    module, tensor = made.new_module(), torch.from_numpy(inputs)
+    assert made.passes.active_units(7) == sum(int(module[:depth](tensor).count_nonzero()) for depth in (0, 2, 4))
+
+
 @pytest.mark.parametrize("name", ["tanh", "screen"])
 def test_a_weight_that_is_not_a_number_reaches_the_outputs(name):
     made = network(name)

@@ -9,7 +9,7 @@ import numpy as np
 from rlterm.core.arrays import Array
 from rlterm.core.compiled import compiled
 from rlterm.core.indirect import call, entry_point
-from rlterm.core.simd import LANES, floats, load, store, zeros
+from rlterm.core.simd import LANES, floats, integers, load, store, zeros
 
 # Addresses, with 0 for what a layer lacks, and then sizes. A pitch is the padded length of a row.
 _CODE = "forward_code backward_code"
@@ -47,6 +47,14 @@ class Passes(NamedTuple):
         """Add the last forward pass's gradient to the network's. This may overwrite `slopes`."""
         for i in range(len(self.program) - 1, -1, -1):
             call(self.program[i].backward_code, (self.program[i], count, 0))
+
+    def active_units(self, count: int) -> int:
+        """How many inputs of its sparse layers were not zero in the last forward pass. Its cost grows with them."""
+        active = 0
+        for layer in self.program:
+            if layer.starts:
+                active += integers(layer.starts)[count * max(layer.input_places, 1)]
+        return active
 
     def copy_inputs(self, other: "Passes", count: int) -> None:
         """Take the batch of another network whose input is of the same shape and kind."""

@@ -40,7 +40,7 @@ def run(envs: Any, behaviour: Behaviour, learner: Learner, tape: Tape, rounds: i
         envs.send(behaviour.actions)
         learner.wrote.update = 0
         if facts.gathered >= given.warmup and learner.replay.tree[1] > 0:
-            for left in range(int(given.updates), 0, -1):
+            for left in range(affordable_updates(learner), 0, -1):
                 update(learner, tape, left == 1)
         envs.receive()
         remember(envs.outcome, behaviour, learner, tape)
@@ -50,6 +50,15 @@ def run(envs: Any, behaviour: Behaviour, learner: Learner, tape: Tape, rounds: i
         if tape.commit():
             return True
     return False
+
+
+@kernel
+def affordable_updates(learner: Learner) -> int:
+    """An update costs more on a busy screen. A count of its work, unlike a clock, is the same in every replay."""
+    given = learner.given
+    if not given.work:
+        return int(given.updates)
+    return int(min(given.updates, given.work / max(learner.gauges.work, 1.0) + learner.rng.uniform()))
 
 
 @kernel
@@ -71,14 +80,25 @@ def choose(behaviour: Behaviour, learner: Learner, tape: Tape, forced: int) -> N
 def remember(outcome: Outcome, behaviour: Behaviour, learner: Learner, tape: Tape) -> None:
     given, facts = learner.given, learner.facts
     count_episodes(outcome, behaviour.episodes, tape)
+    window = given.warmup + given.window * max(facts.gathered - given.warmup, 0.0)
     for copy in range(len(behaviour.picks)):
         reward, ending = outcome.rewards[copy], LIFE_LOST if outcome.life_lost[copy] and given.life_ends else GOES_ON
         if outcome.terminated[copy] or outcome.truncated[copy]:
             ending = TERMINATED if outcome.terminated[copy] else TRUNCATED
-        reward = min(max(reward, -1.0), 1.0) if given.clip_rewards else reward
+        reward = as_learned(reward, given, learner.gauges)
         reached, fresh = outcome.reached[copy], outcome.observations[copy]
         learner.replay.store_step(copy, behaviour.picks[copy], reward, ending, reached, fresh)
+        if given.window < 1:
+            learner.replay.expire(copy, int(window) // len(behaviour.picks) + learner.replay.n_step)
         facts.gathered, facts.largest_reward = facts.gathered + 1, max(facts.largest_reward, abs(reward))
+
+
+@kernel
+def as_learned(reward: float, given: Any, gauges: Any) -> float:
+    if reward and given.log_rewards:
+        gauges.smallest_reward = min(abs(reward), gauges.smallest_reward or math.inf)
+        reward = math.copysign(1 + math.log(abs(reward) / gauges.smallest_reward), reward)
+    return min(max(reward, -1.0), 1.0) if given.clip_rewards else reward
 
 
 @kernel

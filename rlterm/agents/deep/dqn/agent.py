@@ -7,7 +7,7 @@ import numpy as np
 from rlterm.agents.deep import setup, trials
 from rlterm.agents.deep.agent import DeepAgent
 from rlterm.agents.deep.dqn import acting
-from rlterm.agents.deep.dqn.algorithm import COLUMNS, FACTS, OWN_CURVES, Learner
+from rlterm.agents.deep.dqn.algorithm import COLUMNS, FACTS, GAUGES, OWN_CURVES, Learner
 from rlterm.agents.deep.dqn.defaults import defaults_for
 from rlterm.agents.deep.dqn.replay import SLOT_BYTES, Batch, blank_replay
 from rlterm.agents.deep.dqn.settings import DQNSettings
@@ -75,7 +75,7 @@ class DQN(DeepAgent):
         self.trials = trials.Trials(seen, self.network, seed, lambda q, choices=self.choices: choices[q.argmax(axis=1)])  # type: ignore[misc]
         self.values, self._episodes = np.zeros((copies, len(self.choices)), np.float32), np.zeros((copies, 2))
         self._facts, self._speed = np.zeros(len(FACTS)), Speed(64 * copies)
-        self.facts = record(FACTS, self._facts)
+        self.facts, self._gauges = record(FACTS, self._facts), np.zeros(len(GAUGES))
         self._prepare()
 
     @classmethod
@@ -106,6 +106,7 @@ class DQN(DeepAgent):
             self.choices,
             record(tuple(numbers), np.array([*numbers.values()], float)),
             self.facts,
+            record(GAUGES, self._gauges),
             record(COLUMNS, self.tape.extra),
         )
         cubes = np.linspace(0, 1, copies) ** 3
@@ -148,6 +149,7 @@ class DQN(DeepAgent):
     def _own(self, whole: bool) -> State:
         own = {"facts": self._facts, "rng": self.rng.word, "episodes": self._episodes, "weights": self.network.weights}
         bulky = {"target": self._target.weights, "average": self._average, **nested("adam", self.adam.arrays())}
+        own["gauges"] = self._gauges
         return own | self.preprocessor.arrays() | (bulky if whole else {})
 
     def state(self) -> State:

@@ -42,6 +42,9 @@ COLUMNS = (
     "mean_q",
 )
 FACTS = "updates", "gathered", "largest_reward", "largest_value"  # `gathered` counts steps since replay was empty
+GAUGES = "smallest_reward", "work"  # 0 until known. `work` is the active units of an update, averaged over the latest.
+
+_AVERAGED = 32  # the running mean of the weights takes in this many updates of its span, since neighbours differ little
 
 
 class Learner(NamedTuple):
@@ -57,6 +60,7 @@ class Learner(NamedTuple):
     choices: Array  # the task's action for each output
     given: Any  # the settings that are numbers, by name
     facts: Any
+    gauges: Any
     wrote: Any  # `COLUMNS`, on the tape
 
 
@@ -96,7 +100,10 @@ def update(learner: Learner, tape: Tape, recorded: bool) -> None:
     scale = clipping(learner.adam.squared_norm(), given.clip_norm) if given.clip_norm else 1.0
     learner.adam.descend(learner.lr.at(tape.clock.steps), given.adam_epsilon, given.weight_decay, scale)
     facts.updates += 1
-    blend(learner.average_weights, learner.adam.weights, 1 / min(given.average, facts.updates))
+    learner.gauges.work += (online.active_units(size) - learner.gauges.work) / min(facts.updates, 100)
+    spacing = min(given.average, facts.updates) // _AVERAGED + 1
+    if facts.updates % spacing == 0:
+        blend(learner.average_weights, learner.adam.weights, spacing / min(given.average, facts.updates))
     if facts.updates % max(1, given.target_every) == 0:
         blend(learner.target_weights, learner.adam.weights, 1.0)
     if given.priority or replay.top[0] != 1:

@@ -28,21 +28,23 @@ _PIXELS |= {"lr": 1e-3, "lr_end": 5e-5, "lr_hold": 0.5, "adam_epsilon": 1.5e-4, 
 _PIXELS |= {"trial_games": 8, **_run_of(1_000_000, 50_000)}
 
 _ATARI = _PIXELS | {"size": 64, "convs": "32x4/4,64x4/2,64x3/2", "differences": True, "soft_clip": True, "jitter": 2}
-_ATARI |= {"updates": 2, "buffer": 500_000, "target_every": 100, "action_gap": 0.5, "life_ends": True, "lr": 5e-4}
-_ATARI |= {"epsilon_end": 0.01, "epsilon_repeat": 0.5, "weight_decay": 0.05, "average": 1000, "lr_end": 2e-5}
-_ATARI |= {"copies": 32, "lr_hold": 0.3, "trial_steps": 5000, **_run_of(2_000_000, 60_000, 4)}
+_ATARI |= {"clip_rewards": False, "log_rewards": True, "life_ends": True, "action_gap": 0.5, "target_every": 200}
+_ATARI |= {"copies": 32, "batch": 32, "updates": 6, "work": 300_000}  # then learning takes about as long as emulating
+_ATARI |= {"buffer": 500_000, "window": 0.25, "epsilon_end": 0.01, "epsilon_repeat": 0.5, "average": 2000}
+_ATARI |= {"lr": 5e-4, "lr_hold": 0.3, "lr_end": 2e-5, "weight_decay": 0.05}
+_ATARI |= {"trial_steps": 5000, **_run_of(2_000_000, 60_000, 4)}
 
 # A winning shot depends on exact places, so Pong learns more slowly with jitter. It does with an action gap too.
 _PONG = _PIXELS | {"crop_top": 34, "crop_bottom": 16, "size": 40, "grey_unit": 16, "gamma": 0.98}
-_PONG |= {"copies": 20, "updates": 2, "buffer": 500_000, "average": 300}
+_PONG |= {"copies": 20, "updates": 2, "buffer": 250_000, "window": 0.25, "average": 300}
 
 # With nothing left to chance, one lost point can repeat for ever. Greedy copies find such loops, and trials skip them.
-_CERTAIN_PONG = {"epsilon_spread": True, "updates": 3, "buffer": 220_000, **_run_of(220_000, 15_000, 11)}
-_CERTAIN_PONG |= {"trial_start": 180_000, "trial_games": 4, "trial_steps": 2500}
+_CERTAIN_PONG = {"epsilon_spread": True, "batch": 32, "updates": 5, "target_every": 60, "buffer": 100_000}
+_CERTAIN_PONG |= {"trial_start": 150_000, "trial_games": 2, "trial_steps": 1200, **_run_of(180_000, 12_000, 36)}
 
 # Games cut short favour lucky weights, and those that score fast but lose more points. So: few trials, whole games.
 _NOISY_PONG = {"epsilon_end": 0.01, "lr_hold": 0.25, "lr_end": 2e-5, "weight_decay": 0.05, "average": 400}
-_NOISY_PONG |= {"gamma": 0.99, "trial_steps": 10_000, **_run_of(900_000, 18_000, 3)}
+_NOISY_PONG |= {"gamma": 0.99, "trial_games": 4, "trial_steps": 10_000, **_run_of(900_000, 15_000, 2)}
 
 _FLICKERING = {"frames": 8}
 

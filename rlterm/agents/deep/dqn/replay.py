@@ -73,6 +73,12 @@ class Replay(NamedTuple):
             if self.priority_of(self.frames.shifted(slot, later)):
                 self.set_priority(self.frames.shifted(slot, later), 0.0)
 
+    def expire(self, copy: int, age: int) -> None:
+        """Draw no more from the steps that have just grown this old: two, if an episode has ended."""
+        if age + 2 < len(self.actions) // len(self.frames.newest):
+            for back in range(age + 1, age + 3):
+                self.set_priority(self.frames.shifted(self.frames.newest[copy], -back), 0.0)
+
     def draw_batch(self, rng: Random, γ: float, correction: float, batch: Batch) -> None:
         """One sample from each equal share of the total priority. `correction` is the importance weights' exponent."""
         tree, size, slots, masses = self.tree, len(batch.slots), batch.slots, batch.returns

@@ -4,7 +4,7 @@ from dataclasses import dataclass
 
 from rlterm.agents.deep.settings import NetworkSettings, OptimiserSettings, TrialSettings
 from rlterm.agents.exploration import ExplorationSettings
-from rlterm.core.settings import setting
+from rlterm.core.settings import NO_END, setting
 from rlterm.envs.preprocessing import PreprocessingSettings
 from rlterm.envs.preprocessing.preprocessor import MOST_JITTER
 
@@ -26,9 +26,11 @@ class DQNSettings(TrialSettings, OptimiserSettings, NetworkSettings, Preprocessi
 
     # Replay
     buffer: int = setting(100_000, "observations that replay holds", 1, 10**12, fixed=True)
-    warmup: int = setting(500, "steps gathered before the first update", 0, 10**15)
+    window: float = setting(1.0, "share of the steps so far, the latest, that replay draws from", 0, 1, fixed=True)
+    warmup: int = setting(500, "steps gathered before the first update", 0, NO_END)
     batch: int = setting(128, "samples in one update", 1, 65_536)
     updates: int = setting(1, "updates a round", 0, 1000)
+    work: float = setting(0.0, "fewer are made if they would touch more active units than this; 0 is no limit", 0)
     priority: float = setting(0.0, "samples are drawn in proportion to their error to this power", 0, 1)
     correction: float = setting(0.0, "how far importance weights undo that bias", 0, 1)
     jitter: int = setting(0, "a replayed picture is moved at random by up to this many pixels", 0, MOST_JITTER)
@@ -40,6 +42,7 @@ class DQNSettings(TrialSettings, OptimiserSettings, NetworkSettings, Preprocessi
     terminal_mask: bool = setting(True, "bootstrap nothing after an episode's end")
     life_ends: bool = setting(False, "a lost life counts as an end in targets, though the game goes on", fixed=True)
     clip_rewards: bool = setting(False, "learn from rewards clipped to ±1", fixed=True)
+    log_rewards: bool = setting(False, "learn from ±(1 + ln k) for a reward k times the smallest", fixed=True)
     action_gap: float = setting(0.0, "lower a target by this share of its action's gap to the best", 0, 0.99)
 
     # The optimiser
