@@ -253,12 +253,14 @@ def test_samples_are_drawn_in_proportion_to_their_priority():
     assert np.bincount(batch.slots) == pytest.approx([0, 100, 0, 0, 300, 0, 0, 0, 0, 600], abs=1)
 
 
-def test_a_window_leaves_only_the_latest_share_of_the_steps_to_be_drawn():
-    session = Session("cartpole", "dqn", copies=2, window=0.25, warmup=100, updates=0, trial_every=0)
+@pytest.mark.parametrize(("until", "kept"), [(4000, 100 + 0.25 * 3900), (2000, 100 + 0.25 * 1900 + 2090)])
+def test_a_window_leaves_only_the_latest_share_of_the_steps_to_be_drawn(until, kept):
+    """An episode's end takes a slot too, about one in 22."""
+    session = Session("cartpole", "dqn", copies=2, window=0.25, window_steps=until, warmup=100, updates=0, epsilon=1)
     session.train(4000)
     replay = session.agent.replay
     drawn, newest = np.flatnonzero(replay.priorities()), replay.frames.newest.max()
-    assert newest - drawn.min() == pytest.approx(100 + 0.25 * 3900, abs=40) and len(drawn) > 950
+    assert newest - drawn.min() == pytest.approx(kept, abs=40) and len(drawn) > 0.9 * kept
 
 
 def test_going_back_and_forking_share_replays_frames():

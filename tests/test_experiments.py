@@ -43,5 +43,7 @@ def test_the_papers_settings_run_and_their_figures_draw(name):
     session.train(steps=100)
     assert session.steps == 100
     assert all(reproduce.figure(session, caption, words).title == caption for caption, words in experiment.figures)
+    if "dqn" in name:
+        assert (session.settings.window, session.settings.work, session.settings.log_rewards) == (1, 0, False)
     if name == "pong-dqn-thesis":
         assert sum(weights.numel() for weights in session.net.parameters()) == 123_478

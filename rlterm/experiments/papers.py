@@ -41,6 +41,7 @@ _PLAIN_DQN = {
     **{"normalize": False, "value_scale": 1, "priority": 0, "weight_decay": 0, "adam_epsilon": 1e-7, "lr": 1e-3},
     **{"epsilon_spread": False, "trial_every": 0, "clip_rewards": False, "actions": "all", "buffer": 10_000},
     **{"conv_bias": True, "action_gap": 0, "jitter": 0, "differences": False, "soft_clip": False, "life_ends": False},
+    **{"window": 1, "work": 0, "log_rewards": False},
 }
 _THESIS_CNN = {
     **{"size": 84, "frames": 1, "crop_top": 0, "crop_bottom": 0, "grey_unit": 255},

@@ -88,7 +88,7 @@ def remember(outcome: Outcome, behaviour: Behaviour, learner: Learner, tape: Tap
         reward = as_learned(reward, given, learner.gauges)
         reached, fresh = outcome.reached[copy], outcome.observations[copy]
         learner.replay.store_step(copy, behaviour.picks[copy], reward, ending, reached, fresh)
-        if given.window < 1:
+        if given.window < 1 and tape.clock.steps < given.window_steps:
             learner.replay.expire(copy, int(window) // len(behaviour.picks) + learner.replay.n_step)
         facts.gathered, facts.largest_reward = facts.gathered + 1, max(facts.largest_reward, abs(reward))
 

@@ -147,10 +147,9 @@ class DQN(DeepAgent):
     # Saving
 
     def _own(self, whole: bool) -> State:
-        own = {"facts": self._facts, "rng": self.rng.word, "episodes": self._episodes, "weights": self.network.weights}
+        own = {"facts": self._facts, "gauges": self._gauges, "rng": self.rng.word, "episodes": self._episodes}
         bulky = {"target": self._target.weights, "average": self._average, **nested("adam", self.adam.arrays())}
-        own["gauges"] = self._gauges
-        return own | self.preprocessor.arrays() | (bulky if whole else {})
+        return own | {"weights": self.network.weights} | self.preprocessor.arrays() | (bulky if whole else {})
 
     def state(self) -> State:
         parts = {"copy": self.envs.state(), "trials": self.trials.state()}
@@ -162,6 +161,7 @@ class DQN(DeepAgent):
     def restore(self, state: State) -> None:
         fill(self._own(whole := "target" in state), state)
         require(not np.isnan(self._facts).any() and self.facts.updates >= 0, "a count or a value")
+        require_indices(self._gauges, np.inf, "a gauge")
         steps = self.recording.steps()
         require_indices(steps["sample_action"], len(self.task.actions), "a recorded sample")
         require_indices(steps["sample_steps"], self.settings.n_step + 1, "a recorded sample")

@@ -42,7 +42,7 @@ COLUMNS = (
     "mean_q",
 )
 FACTS = "updates", "gathered", "largest_reward", "largest_value"  # `gathered` counts steps since replay was empty
-GAUGES = "smallest_reward", "work"  # 0 until known. `work` is the active units of an update, averaged over the latest.
+GAUGES = "smallest_reward", "work"  # 0 until known. `work` counts an update's active units, on average.
 
 _AVERAGED = 32  # the running mean of the weights takes in this many updates of its span, since neighbours differ little
 

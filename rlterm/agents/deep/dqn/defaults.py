@@ -36,15 +36,16 @@ _ATARI |= {"trial_steps": 5000, **_run_of(2_000_000, 60_000, 4)}
 
 # A winning shot depends on exact places, so Pong learns more slowly with jitter. It does with an action gap too.
 _PONG = _PIXELS | {"crop_top": 34, "crop_bottom": 16, "size": 40, "grey_unit": 16, "gamma": 0.98}
-_PONG |= {"copies": 20, "updates": 2, "buffer": 250_000, "window": 0.25, "average": 300}
+_PONG |= {"copies": 20, "updates": 2, "window": 0.25, "average": 300}
 
 # With nothing left to chance, one lost point can repeat for ever. Greedy copies find such loops, and trials skip them.
 _CERTAIN_PONG = {"epsilon_spread": True, "batch": 32, "updates": 5, "target_every": 60, "buffer": 100_000}
 _CERTAIN_PONG |= {"trial_start": 150_000, "trial_games": 2, "trial_steps": 1200, **_run_of(180_000, 12_000, 36)}
 
-# Games cut short favour lucky weights, and those that score fast but lose more points. So: few trials, whole games.
-_NOISY_PONG = {"epsilon_end": 0.01, "lr_hold": 0.25, "lr_end": 2e-5, "weight_decay": 0.05, "average": 400}
-_NOISY_PONG |= {"gamma": 0.99, "trial_games": 4, "trial_steps": 10_000, **_run_of(900_000, 15_000, 2)}
+# Recent steps teach it to win, and then rare ones to lose less. Trials favour lucky weights here, so there is just one.
+_NOISY_PONG = {"epsilon_end": 0.01, "lr_hold": 0.25, "lr_end": 2e-5, "weight_decay": 0.05, "average": 1000}
+_NOISY_PONG |= {"gamma": 0.99, "buffer": 850_000, "window": 0.15, "window_steps": 270_000}
+_NOISY_PONG |= {"trial_games": 4, "trial_steps": 10_000, **_run_of(1_050_000, 15_000, 1)}
 
 _FLICKERING = {"frames": 8}
 

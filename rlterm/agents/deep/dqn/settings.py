@@ -27,6 +27,7 @@ class DQNSettings(TrialSettings, OptimiserSettings, NetworkSettings, Preprocessi
     # Replay
     buffer: int = setting(100_000, "observations that replay holds", 1, 10**12, fixed=True)
     window: float = setting(1.0, "share of the steps so far, the latest, that replay draws from", 0, 1, fixed=True)
+    window_steps: int = setting(NO_END, "the step after which none leaves that window", 0, NO_END, scales=True)
     warmup: int = setting(500, "steps gathered before the first update", 0, NO_END)
     batch: int = setting(128, "samples in one update", 1, 65_536)
     updates: int = setting(1, "updates a round", 0, 1000)
