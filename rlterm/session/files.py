@@ -1,7 +1,7 @@
 """Sessions to files and back."""
 
 from collections.abc import Callable
-from functools import cache
+from functools import cache, partial
 from importlib import metadata
 from pathlib import Path
 from typing import Any, TypeVar
@@ -60,10 +60,11 @@ def save(session: Run, path: Path, overwrite: bool, replay: bool) -> None:
 
 def _as_set_up(cls: type[Kind], env: Any, saved: Manifest) -> Kind:
     """A setting that is newer than the file gets its declared value, which changes nothing. The task's default may."""
-    given, settings = (env, saved["algo"], saved["seed"], saved["env_args"]), saved["settings"]
-    session = cls(*given, **settings)
-    newer = {name: value for name, value in type(session.settings)().values().items() if name not in settings}
-    return session if newer.items() <= session.settings.values().items() else cls(*given, **newer, **settings)
+    make = partial(cls, env, saved["algo"], saved["seed"], saved["env_args"], **saved["settings"])
+    session = make()
+    declared = type(session.settings)().values()
+    newer = {name: value for name, value in declared.items() if name not in saved["settings"]}
+    return session if newer.items() <= session.settings.values().items() else make(**newer)
 
 
 def load(cls: type[Kind], path: Path, trust: bool, objects: dict[str, Any]) -> Kind:
