@@ -1,7 +1,7 @@
 """DQN's default runs on CartPole and Pong, beside Stable-Baselines3 with RL Zoo's settings. It takes half an hour.
 
-Part of it: `python -m benchmarks.dqn cartpole`, or `python -m benchmarks.dqn pong 100 101`, with seeds.
-Seeds under 100 were tuned on.
+Part of it: `python -m benchmarks.dqn cartpole`, or `python -m benchmarks.dqn pong 120 121`, with seeds.
+On Pong, the seeds before those below were seen while tuning.
 """
 
 import multiprocessing
@@ -16,7 +16,7 @@ from benchmarks import _timing
 from rlterm import Session
 
 # For each Pong: its seeds, and the learning steps of SB3's whose time it is allowed.
-PONGS = {"pong-classic": (range(100, 110), 6000), "pong": (range(100, 103), 24_000)}
+PONGS = {"pong-classic": (range(110, 120), 6000), "pong": (range(111, 114), 24_000)}
 
 
 def timed(work, *args, **keywords):

@@ -1,6 +1,6 @@
 """DQN's one set of defaults on Atari games other than Pong. Each game takes about ten minutes.
 
-Some of them, or any others, with settings: `python -m benchmarks.dqn_games breakout enduro seed=101 buffer=1000000`.
+Some of them, or any others, with settings: `python -m benchmarks.dqn_games breakout enduro seed=111 buffer=1000000`.
 """
 
 import statistics
@@ -17,7 +17,7 @@ GOALS = {"breakout": 60, "boxing": 80}
 
 def main(*words):
     settings = {name: parse_value(value) for name, _, value in (word.partition("=") for word in words) if value}
-    seed, shares = settings.pop("seed", 100), []
+    seed, shares = settings.pop("seed", 110), []
     print("Each is due in the time of 90,000 steps of SB3")
     for game in [word for word in words if "=" not in word] or ZOO | GOALS:
         score = atari(game, seed, **settings)

@@ -11,6 +11,7 @@ from tests.terminal import Terminal
 INPUTS = {
     "taxi": ("taxi", "sarsa", {"is_rainy": True}, 2_000_000),
     "1000x1000-lake": ("frozenlake", "q-learning", {"size": 1000}, 20_000_000),
+    "pendulum": ("pendulum", "ppo", {}, 100_000),
     "seaquest": ("ALE/Seaquest-v5", "dqn", {}, 8000),
 }
 COMMANDS = "step", "show chart", "back", "doctor", "save", "evaluate 2", "fork"
