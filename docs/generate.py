@@ -21,7 +21,8 @@ def sections():
     yield "# Reference\n\nGenerated from the code by `python docs/generate.py`."
     yield "## Shell\n\nA mistake is one message on standard error, and exit status 2. Counts may be `50k` or `1e6`."
     for name, command in shell.commands.items():
-        context = click.Context(command, info_name=f"rlterm {name}".removesuffix(" app"), terminal_width=110)
+        title = f"rlterm {name}".removesuffix(" app")
+        context = click.Context(command, info_name=title, terminal_width=110, **shell.context_settings)
         yield f"```\n{command.get_help(context)}\n```"
     commands = [each for group in GROUPS for each in COMMANDS.values() if each.group == group]
     yield "## Commands"

@@ -106,6 +106,11 @@ def test_a_search_shows_its_tree_even_chances_alike_and_no_value_for_an_untried_
     assert all(word in app.run("step 3000").text for word in ("if growl right", "bonus"))
 
 
+def test_a_search_with_a_network_shows_its_tree_too(app):
+    app.run("new tiger neural-pomcp; step")
+    assert app.figures[2].title.startswith("tree")
+
+
 def test_a_slip_is_shown_when_there_was_one_and_only_then(app):
     app.run("new frozenlake q-learning")
     slips = 0

@@ -20,9 +20,10 @@ def panels_of(agent: Agent) -> Panels:
 
 
 def featured(agent: Agent) -> list[str]:
-    """The panels of the main screen. The task's own come first."""
+    """The panels of the main screen. A display that places the curves comes first, and then the task's own."""
     *others, own = _displays(agent)
-    return list(dict.fromkeys(name for each in (own, *others) for name in each.featured())) or ["values"]
+    choices = sorted((each.featured() for each in (own, *others)), key=lambda names: "curves" not in names)
+    return list(dict.fromkeys(name for names in choices for name in names)) or ["values"]
 
 
 def gauges_of(agent: Agent) -> list[Gauge]:
