@@ -156,6 +156,7 @@ def test_stop_fails_while_the_run_can_be_saved_nowhere(sessions, tmp_path):
     sessions.touch(), (tmp_path / "data").touch()
     assert "stays open" in shell("stop", "live", status=2).stderr.splitlines()[-1] and not gone(pid)
     sessions.unlink()
+    eventually(lambda: "live" in shell("ls").stdout)  # the host makes its folder again
     shell("stop", "live")
     assert Session.open("live").steps > 1000
 
