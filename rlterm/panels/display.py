@@ -8,6 +8,8 @@ from rlterm.agents.base import Agent
 from rlterm.core.figures import Figure, Series
 
 # A panel takes the words after `show NAME`. Its docstring is its help.
+MOST_BARS = 16  # a list of up to this many numbers is drawn as bars
+
 Panels: TypeAlias = dict[str, Callable[..., Figure]]
 
 

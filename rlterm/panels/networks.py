@@ -12,12 +12,11 @@ from rlterm.core.errors import Error, find
 from rlterm.core.figures import Bars, Figure, HeatMap, Note, Phrase, Picture, Plot, Rows, Series, Sheet, Stack
 from rlterm.core.settings import whole
 from rlterm.core.words import compact, number, plural
-from rlterm.panels.display import Display, Panels, display
+from rlterm.panels.display import MOST_BARS, Display, Panels, display
 from rlterm.panels.marks import field
 from rlterm.panels.value_map import value_map
 
 _RISE = np.array(list(" ▁▂▃▄▅▆▇█"))
-_MOST_BARS = 16
 _LATEST_STEPS = 200
 _GALLERY = 24, 76  # the pixels that a panel has on the smallest screen
 
@@ -166,8 +165,8 @@ class NetworkDisplay(Display):
     def _by_input(self, values: Array, title: str) -> Figure:
         """A number for each entry of a flat input. Of many, those of the states present, or else the largest."""
         values = values.ravel()
-        largest = np.sort(np.argsort(-np.abs(values))[:_MOST_BARS])
-        places = np.flatnonzero(self._present())[:_MOST_BARS] if self.task.states and len(values) > 1 else largest
+        largest = np.sort(np.argsort(-np.abs(values))[:MOST_BARS])
+        places = np.flatnonzero(self._present())[:MOST_BARS] if self.task.states and len(values) > 1 else largest
         return Bars([self.part.input_name(place) for place in places.tolist()], values[places], title=title)
 
     def variable_map(self, x: object = None, y: object = None) -> Figure:

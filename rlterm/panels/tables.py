@@ -15,10 +15,10 @@ from rlterm.envs import truth
 from rlterm.envs.grid import Grid
 from rlterm.envs.task import Task
 from rlterm.panels import marks
-from rlterm.panels.display import Display, Gauge, Panels
+from rlterm.panels.display import MOST_BARS, Display, Gauge, Panels
 from rlterm.panels.state import about_state
 
-_PAGE, _MOST_BARS = 60, 16
+_PAGE = 60
 
 
 class TableDisplay(Display):
@@ -182,7 +182,7 @@ class TableDisplay(Display):
         place = int(np.searchsorted(live, centre))
         states = sorted({centre, *live[max(0, place - _PAGE) : place + _PAGE].tolist()})
         about = lambda cell: self.state(states[cell[0]])  # noqa: E731
-        if table.dtype.kind == "f" and table.ndim == 1 and len(live) <= _MOST_BARS:
+        if table.dtype.kind == "f" and table.ndim == 1 and len(live) <= MOST_BARS:
             return Bars(list(map(task.describe, states)), table[states], states.index(centre), title=title, about=about)
         by_action = table.ndim == 2 and not headers
         headers = headers or (

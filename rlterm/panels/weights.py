@@ -9,11 +9,11 @@ from rlterm.agents.parts import LinearWeights
 from rlterm.core.arrays import Array
 from rlterm.core.figures import Bars, Chart, Figure, Sheet
 from rlterm.core.settings import whole
-from rlterm.panels.display import Display, Gauge, Panels, display
+from rlterm.panels.display import MOST_BARS, Display, Gauge, Panels, display
 from rlterm.panels.value_map import value_map
 
 _TRACKED = 32  # weights whose curves are kept
-_LISTED, _MOST_BARS = 100, 16
+_LISTED = 100
 
 
 def tracked(weights: LinearWeights) -> dict[str, int]:
@@ -47,7 +47,7 @@ class WeightDisplay(Display):
     def weights(self) -> Figure:
         """Each feature's weight, by name. Of very many, the largest."""
         w, shown = self.part.w, np.arange(self.part.w.shape[1])
-        if w.size <= _MOST_BARS:
+        if w.size <= MOST_BARS:
             return Bars([self.part.name(place) for place in range(w.size)], w.flatten(), title="weights")
         if len(shown) > _LISTED:
             sizes = np.abs(w).max(axis=0)

@@ -12,14 +12,13 @@ from rlterm.agents.deep.greedy import Actor
 from rlterm.agents.deep.settings import TrialSettings
 from rlterm.core.arrays import Array, State, fill, record
 from rlterm.core.errors import require
-from rlterm.core.recording import Recording
+from rlterm.core.recording import NEVER, Recording
 from rlterm.core.words import brief, number
 from rlterm.envs.preprocessing import Preprocessor
 from rlterm.networks.network import Network
 
 CURVE = "greedy"
 _PACE = 8  # a round may take this many steps of a trial for each step of training
-_NEVER = 2**62
 
 Choose = Callable[[Array], Array]  # from a network's outputs to an action for each game
 
@@ -76,7 +75,7 @@ class Trials:
     def _next(self, settings: TrialSettings, stride: int, earliest: int) -> tuple[int, int]:
         """The rounds at which the next trial begins, no sooner than `earliest`, and at which its score is due."""
         if not settings.trial_every or self._preprocessor.task.keeps_statistics:  # those fit the latest weights alone
-            return _NEVER, _NEVER
+            return NEVER, NEVER
         every, last, first = (
             -(-steps // stride) for steps in (settings.trial_every, settings.budget, settings.trial_start)
         )
@@ -137,7 +136,7 @@ class Trials:
 
     def restore(self, state: State) -> None:
         fill({"facts": self._cells}, state)
-        require(np.all(np.abs(self._cells[[0, 2, 3]]) < _NEVER), "a trial's step")
+        require(np.all(np.abs(self._cells[[0, 2, 3]]) < NEVER), "a trial's step")
         fill(self.state(), state)
 
     def close(self) -> None:

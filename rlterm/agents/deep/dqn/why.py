@@ -3,10 +3,8 @@
 from rlterm.agents.story import story
 from rlterm.core.figures import Explanation
 from rlterm.core.recording import Row
-from rlterm.core.words import number, term
+from rlterm.core.words import number, raised, term
 from rlterm.envs.task import Task
-
-_RAISED = str.maketrans("0123456789", "⁰¹²³⁴⁵⁶⁷⁸⁹")
 
 
 def explanation(task: Task, row: Row) -> Explanation:
@@ -32,4 +30,4 @@ def explanation(task: Task, row: Row) -> Explanation:
 
 
 def _power(base: str, exponent: int) -> str:
-    return f"{base}{str(exponent).translate(_RAISED) * (exponent > 1)}·" if exponent else ""
+    return f"{base}{raised(exponent) * (exponent > 1)}·" if exponent else ""
